@@ -1,0 +1,1 @@
+//! Starts coding agents, headless or in tmux, and reports what they do.

@@ -1,0 +1,3 @@
+//! Runs many coding agents on one project, checks their work and merges it.
+
+fn main() {}

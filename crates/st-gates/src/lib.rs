@@ -1,0 +1,1 @@
+//! Gates that decide whether work is done, with evidence for every verdict.

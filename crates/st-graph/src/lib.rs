@@ -1,0 +1,1 @@
+//! Subjects, fields, acyclic dependency edges and an append-only log on SQLite.

@@ -1,0 +1,1 @@
+//! Tasks, workers, the scheduler and the verifier behind st.

@@ -1,0 +1,1 @@
+//! Git worktrees, diffs and merges that never lose work.

@@ -1,0 +1,1 @@
+//! A scripted model and scratch environments for the tests of st.

@@ -1,0 +1,3 @@
+//! The demo, tests, lints and benchmarks of this workspace.
+
+fn main() {}
