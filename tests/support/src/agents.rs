@@ -1,0 +1,92 @@
+//! The real agent CLIs, set up to talk to the scripted model and to nothing else.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use crate::scratch::target;
+use crate::{Model, Scratch};
+
+/// The agent CLIs that `cargo xtask test` installs. Run them only inside
+/// [`isolated`](crate::isolated): whatever their settings, they contact their vendors.
+#[derive(Debug)]
+pub struct Agents;
+
+impl Agents {
+    /// The CLIs' names.
+    pub const ALL: [&str; 4] = ["claude", "codex", "opencode", "pi"];
+
+    /// The folder that holds the executables. Panics if one is missing.
+    pub fn bin() -> PathBuf {
+        let bin = target().join("test-tools/node_modules/.bin");
+        for name in Self::ALL {
+            assert!(
+                bin.join(name).exists(),
+                "{name} is not installed; run cargo xtask test"
+            );
+        }
+        bin
+    }
+
+    /// Puts the CLIs on the scratch `PATH`, with dummy keys and `model` as their default.
+    pub fn install(scratch: &mut Scratch, model: &Model) {
+        scratch.prepend_path(Self::bin());
+        for configure in [claude, codex, opencode, pi] {
+            configure(scratch, model.url());
+        }
+    }
+}
+
+fn claude(scratch: &mut Scratch, url: &str) {
+    scratch.set_env("ANTHROPIC_BASE_URL", url);
+    scratch.set_env("ANTHROPIC_API_KEY", "dummy");
+    scratch.set_env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    scratch.write(
+        "home/.claude/settings.json",
+        json!({"model": "sonnet"}).to_string(),
+    );
+}
+
+fn codex(scratch: &mut Scratch, url: &str) {
+    scratch.set_env("SCRIPTED_API_KEY", "dummy");
+    let config = format!(
+        r#"model = "scripted"
+model_provider = "scripted"
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "{url}/v1"
+wire_api = "responses"
+env_key = "SCRIPTED_API_KEY"
+"#
+    );
+    scratch.write("home/.codex/config.toml", config);
+}
+
+fn opencode(scratch: &mut Scratch, url: &str) {
+    scratch.set_env("OPENCODE_DISABLE_MODELS_FETCH", "1");
+    scratch.set_env("OPENCODE_DISABLE_AUTOUPDATE", "1");
+    let config = json!({
+        "model": "scripted/scripted",
+        "enabled_providers": ["scripted"],
+        "provider": {"scripted": {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": format!("{url}/v1"), "apiKey": "dummy"},
+            "models": {"scripted": {}},
+        }},
+    });
+    scratch.write("home/.config/opencode/opencode.json", config.to_string());
+}
+
+fn pi(scratch: &mut Scratch, url: &str) {
+    scratch.set_env("PI_OFFLINE", "1");
+    let models = json!({"providers": {"scripted": {
+        "baseUrl": format!("{url}/v1"),
+        "api": "openai-completions",
+        "apiKey": "dummy",
+        "models": [{"id": "scripted"}],
+    }}});
+    let settings = json!({"defaultProvider": "scripted", "defaultModel": "scripted"});
+    scratch.write("home/.pi/agent/models.json", models.to_string());
+    scratch.write("home/.pi/agent/settings.json", settings.to_string());
+}
