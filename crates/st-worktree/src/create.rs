@@ -1,0 +1,130 @@
+//! Making a worktree whole or not at all.
+
+use std::fs;
+
+use crate::error::Doing;
+use crate::git::Git;
+use crate::refs::branch_ref;
+use crate::registry::{self, Entry, Purpose, Registry};
+use crate::{Checkout, CommitId, Error, Result, Worktree, disk, include};
+
+impl Worktree {
+    /// Makes the branch at `start` and checks it out, or leaves nothing behind.
+    ///
+    /// The worktree is sparse if the checkout is, gets the ignored files that the checkout's
+    /// `.worktreeinclude` matches, and the user's `post-checkout` hook runs in it. Any number of
+    /// processes may create worktrees at once.
+    pub fn create(&self, start: &CommitId) -> Result<()> {
+        self.build(start, false, |_| Ok(()))
+    }
+
+    /// With `reuse`, a branch that is already at `start` is taken over. `arrange` runs last.
+    pub(crate) fn build(
+        &self,
+        start: &CommitId,
+        reuse: bool,
+        arrange: impl FnOnce(&Git) -> Result<()>,
+    ) -> Result<()> {
+        let registry = Registry::lock(self.checkout())?;
+        let existed = self.require_free(reuse.then_some(start))?;
+        let claim = self.claim();
+        disk::make_parent(&claim)?;
+        fs::write(&claim, self.branch()).at("write", &claim)?;
+
+        let git = self.checkout().repository();
+        let branched = if existed {
+            Ok(())
+        } else {
+            git.swap_ref(&branch_ref(self.branch()), start, None, "st: create")
+        };
+        let added = branched
+            .and_then(|()| registry.add(self.path(), Some(self.branch()), start, Purpose::Work));
+        drop(registry);
+
+        let built = added.and_then(|entry| {
+            populate(self.checkout(), &entry)?;
+            arrange(&entry.git())?;
+            entry.finish()
+        });
+        if built.is_err() {
+            // The first failure is the one to report, and `undo_create` can finish the job.
+            let _ = self.dismantle(
+                self.entry().filter(|entry| !entry.whole),
+                (!existed).then_some(start),
+            );
+        }
+        built
+    }
+
+    /// Takes back a [`create`](Self::create) that was cut short, or whose worker never started.
+    ///
+    /// It can be repeated, and leaves alone what `create` did not make. Should there be any work,
+    /// that goes to the trash, named like the branch without a leading `st/`.
+    pub fn undo_create(&self, start: &CommitId) -> Result<()> {
+        if !self.claim().exists() {
+            return Ok(());
+        }
+        let entry = self.entry();
+        let moved = self
+            .checkout()
+            .tip(self.branch())?
+            .is_some_and(|tip| tip != *start);
+        let used = entry.as_ref().is_some_and(|entry| entry.whole)
+            && !self.unsaved(std::slice::from_ref(start))?.is_empty();
+        if moved || used {
+            return self.remove(
+                self.branch().strip_prefix("st/").unwrap_or(self.branch()),
+                false,
+            );
+        }
+        self.dismantle(entry, Some(start))
+    }
+
+    /// Removes the folder, and the branch if it is at `tip`, saving nothing.
+    pub(crate) fn dismantle(&self, entry: Option<Entry>, tip: Option<&CommitId>) -> Result<()> {
+        match entry {
+            Some(entry) => entry.discard(self.checkout())?,
+            None => registry::sweep(self.path())?,
+        }
+        let registry = Registry::lock(self.checkout())?;
+        if let Some(tip) = tip
+            && self.checkout().tip(self.branch())?.is_some()
+        {
+            registry.delete_branch(self.branch(), tip)?;
+        }
+        disk::remove(&self.claim())
+    }
+}
+
+/// Writes the files of a worktree that has just been registered.
+pub(crate) fn populate(checkout: &Checkout, entry: &Entry) -> Result<()> {
+    let git = entry.git();
+    let start = entry.start.as_str();
+    if let Err(error) = git.call("read-tree").args(["--reset", "-u", start]).run() {
+        let lfs = matches!(&error, Error::Git { stderr, .. } if stderr.contains("git-lfs"))
+            && !lfs_works(&git)?;
+        return Err(if lfs { Error::LfsMissing } else { error });
+    }
+    // With no filter set up, git writes pointers in place of the files and says nothing.
+    if !git
+        .call("ls-files")
+        .args(["-z", "--", ":(attr:filter=lfs)"])
+        .bytes()?
+        .is_empty()
+        && !lfs_works(&git)?
+    {
+        return Err(Error::LfsMissing);
+    }
+    include::copy(checkout, &entry.path)?;
+    git.hook("post-checkout", &[&"0".repeat(start.len()), start, "1"])
+}
+
+fn lfs_works(git: &Git) -> Result<bool> {
+    let filter = git
+        .call("config")
+        .args(["--get-regexp", r"^filter\.lfs\.(process|smudge)$"])
+        .optional()?;
+    Ok(filter.is_some_and(|filter| {
+        !filter.contains(" git-lfs ") || git.call("lfs").arg("version").run().is_ok()
+    }))
+}

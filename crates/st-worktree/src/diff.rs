@@ -1,0 +1,140 @@
+//! What a worker changed: committed, staged, unstaged and untracked, counted from its merge base.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use crate::error::Doing;
+use crate::git::{self, Call, Git};
+use crate::index::PrivateIndex;
+use crate::unsaved::Reach;
+use crate::{CommitId, Result, TreeId, Worktree, os};
+
+/// How [`Worktree::diff`] shows changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DiffFormat {
+    /// A unified diff.
+    Patch,
+    /// One line per file, and totals.
+    Stat,
+}
+
+/// One changed file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    /// Relative to the root.
+    pub path: PathBuf,
+    /// Its earlier path, if it was moved.
+    pub renamed_from: Option<PathBuf>,
+    /// Lines added. Unknown for a binary file or a nested repository.
+    pub added: Option<u64>,
+    /// Lines removed. Unknown in the same cases.
+    pub removed: Option<u64>,
+}
+
+struct Comparison {
+    git: Git,
+    base: CommitId,
+    tree: TreeId,
+    nested: Vec<PathBuf>,
+}
+
+impl Comparison {
+    fn call(&self) -> Call<'_> {
+        self.git
+            .diff_tree()
+            .args(["--find-renames", self.base.as_str(), self.tree.as_str()])
+    }
+}
+
+impl Worktree {
+    /// Writes everything that changed since the merge base with `against`, as git produces it.
+    ///
+    /// It works in mid-conflict too. A last line names each submodule or nested repository that
+    /// holds work which the diff cannot show.
+    pub fn diff(&self, against: &CommitId, format: DiffFormat, out: &mut dyn Write) -> Result<()> {
+        let comparison = self.compare(against)?;
+        let option = match format {
+            DiffFormat::Patch => "--patch",
+            DiffFormat::Stat => "--stat",
+        };
+        comparison.call().arg(option).stream(out)?;
+        for path in &comparison.nested {
+            writeln!(out, "Not shown: work inside the nested repository {path:?}")
+                .doing("write the diff")?;
+        }
+        Ok(())
+    }
+
+    /// The files of [`diff`](Self::diff), with their line counts.
+    pub fn changes(&self, against: &CommitId) -> Result<Vec<Change>> {
+        let comparison = self.compare(against)?;
+        let listing = comparison.call().args(["--numstat", "-z"]).bytes()?;
+        let mut fields = git::fields(&listing);
+        let mut changes = Vec::new();
+        while let Some(record) = fields.next() {
+            // ADDED <tab> REMOVED <tab> PATH. For a rename, PATH is empty and two fields follow.
+            let mut columns = record.splitn(3, |&byte| byte == b'\t');
+            let mut count = || git::text(columns.next()?).parse().ok();
+            let (added, removed) = (count(), count());
+            let (renamed_from, path) = match columns.next() {
+                Some([]) | None => (
+                    fields.next().map(os::path_from),
+                    fields.next().unwrap_or_default(),
+                ),
+                Some(path) => (None, path),
+            };
+            changes.push(Change {
+                path: os::path_from(path),
+                renamed_from,
+                added,
+                removed,
+            });
+        }
+        for path in comparison.nested {
+            if !changes.iter().any(|change| change.path == path) {
+                changes.push(Change {
+                    path,
+                    renamed_from: None,
+                    added: None,
+                    removed: None,
+                });
+            }
+        }
+        Ok(changes)
+    }
+
+    fn compare(&self, against: &CommitId) -> Result<Comparison> {
+        let entry = self.open()?;
+        let git = entry.git();
+        // In mid-merge the files already hold the other side, which is not the worker's doing.
+        let merging = git
+            .git_dir
+            .join("MERGE_HEAD")
+            .exists()
+            .then_some("MERGE_HEAD");
+        let base = match git.resolve("HEAD")? {
+            Some(head) => git
+                .call("merge-base")
+                .args([against.as_str(), head.as_str()])
+                .args(merging)
+                .optional()?,
+            None => None,
+        };
+        let base = base.map_or_else(|| Ok(against.clone()), CommitId::try_from)?;
+        let index = PrivateIndex::copy(&git)?;
+        let nested = entry.nested_work(&index, Reach::CheckedOut)?;
+        let untracked: Vec<_> = nested
+            .iter()
+            .filter(|path| !index.submodules.contains(path))
+            .cloned()
+            .collect();
+        let tree = index.stage_all(&untracked)?;
+        Ok(Comparison {
+            git,
+            base,
+            tree,
+            nested,
+        })
+    }
+}

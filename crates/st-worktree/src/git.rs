@@ -1,0 +1,364 @@
+//! The one place that starts `git`. It pins each call to one working tree, and keeps the
+//! caller's environment and the user's display settings from changing the answer.
+
+use std::ffi::OsStr;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::str::FromStr;
+use std::time::{Duration, Instant};
+
+use crate::error::Doing;
+use crate::{Error, Result, disk, os};
+
+/// Set when we run under a hook or an alias, and meant for some other git command.
+const INHERITED: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_ATTR_SOURCE",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIFF_OPTS",
+    "GIT_DIR",
+    "GIT_EXTERNAL_DIFF",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_GRAFT_FILE",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NAMESPACE",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REFLOG_ACTION",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+/// For our own bookkeeping, which no hook should see and no cache may shortcut.
+const SETTINGS: &[&str] = &[
+    "checkout.workers=0",
+    "core.filesRefLockTimeout=5000",
+    "core.fsmonitor=false",
+    "core.hooksPath=/dev/null",
+    "core.ignoreStat=false",
+    "core.packedRefsTimeout=10000",
+    "core.quotePath=false",
+    "core.safecrlf=false",
+    "core.splitIndex=false",
+    "diff.suppressBlankEmpty=false",
+    "merge.directoryRenames=conflict",
+    "merge.renames=true",
+    "submodule.recurse=false",
+];
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+const HOOK_OUTPUT_LIMIT: u64 = 64 * 1024;
+
+/// A working tree in which git can be run.
+#[derive(Clone, Debug)]
+pub(crate) struct Git {
+    pub(crate) root: PathBuf,
+    pub(crate) git_dir: PathBuf,
+    explicit: bool,
+}
+
+impl Git {
+    /// Git finds the repository through `root/.git`, so its check of the owner applies.
+    pub(crate) fn at(root: &Path, git_dir: &Path) -> Self {
+        Self {
+            root: root.into(),
+            git_dir: git_dir.into(),
+            explicit: false,
+        }
+    }
+
+    /// Git is told the repository, for a worktree of ours whose `.git` may be gone.
+    pub(crate) fn explicit(root: &Path, git_dir: &Path) -> Self {
+        Self {
+            explicit: true,
+            ..Self::at(root, git_dir)
+        }
+    }
+
+    /// A call for our own purposes: no hooks, and messages that can be recognised.
+    pub(crate) fn call(&self, name: &'static str) -> Call<'_> {
+        let mut call = self.prepare(name, SETTINGS);
+        call.command
+            .env("LANGUAGE", "en")
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .env("GIT_TERMINAL_PROMPT", "0");
+        call
+    }
+
+    /// A call as the user would make it. Settings are left alone, since hooks inherit them.
+    pub(crate) fn call_as_user(&self, name: &'static str) -> Call<'_> {
+        self.prepare(name, &[])
+    }
+
+    fn prepare(&self, name: &'static str, settings: &[&str]) -> Call<'_> {
+        let mut command = Command::new("git");
+        for variable in INHERITED {
+            command.env_remove(variable);
+        }
+        command
+            .current_dir(&self.root)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        if self.explicit {
+            command
+                .env("GIT_DIR", &self.git_dir)
+                .env("GIT_WORK_TREE", &self.root);
+        } else if let Some(parent) = self.root.parent() {
+            command.env("GIT_CEILING_DIRECTORIES", parent);
+        }
+        command
+            .args(settings.iter().flat_map(|setting| ["-c", setting]))
+            .arg(name);
+        Call {
+            git: self,
+            name,
+            command,
+            input: None,
+        }
+    }
+
+    /// Runs one of the user's hooks, if they have it.
+    pub(crate) fn hook(&self, name: &str, args: &[&str]) -> Result<()> {
+        let call = self
+            .call_as_user("hook")
+            .args(["run", "--ignore-missing", name, "--"]);
+        match call.args(args).complaint()? {
+            None => Ok(()),
+            Some(output) => Err(Error::Git {
+                command: "hook",
+                stderr: format!("{output}\n(in the {name} hook)"),
+            }),
+        }
+    }
+
+    /// Runs `change` once the index is free, and again if someone took the lock first.
+    pub(crate) fn when_unlocked<T>(&self, mut change: impl FnMut() -> Result<T>) -> Result<T> {
+        let path = self.git_dir.join("index.lock");
+        let deadline = Instant::now() + LOCK_PATIENCE;
+        while Instant::now() < deadline {
+            if !disk::present(&path) {
+                match change() {
+                    Err(Error::Git { stderr, .. })
+                        if stderr.contains("index.lock': File exists") => {}
+                    result => return result,
+                }
+            }
+            std::thread::sleep(Duration::from_millis(25));
+        }
+        Err(Error::Locked { path })
+    }
+
+    /// Refuses while a merge, rebase or the like is under way.
+    pub(crate) fn require_finished(&self) -> Result<()> {
+        const SIGNS: [(&str, &str); 6] = [
+            ("rebase-merge", "rebase"),
+            ("rebase-apply", "rebase"),
+            ("MERGE_HEAD", "merge"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+            ("sequencer", "cherry-pick or revert"),
+        ];
+        match SIGNS
+            .iter()
+            .find(|(file, _)| self.git_dir.join(file).exists())
+        {
+            Some((_, operation)) => Err(Error::Unfinished {
+                path: self.root.clone(),
+                operation,
+            }),
+            None => Ok(()),
+        }
+    }
+}
+
+/// One git command, not yet started.
+pub(crate) struct Call<'a> {
+    git: &'a Git,
+    name: &'static str,
+    command: Command,
+    input: Option<Vec<u8>>,
+}
+
+impl Call<'_> {
+    pub(crate) fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.command.arg(arg);
+        self
+    }
+
+    pub(crate) fn args(mut self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub(crate) fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub(crate) fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input = Some(bytes.into());
+        self
+    }
+
+    /// Hands over paths for `-z --stdin`, where they are never patterns.
+    pub(crate) fn input_paths(self, paths: impl IntoIterator<Item: AsRef<Path>>) -> Self {
+        let mut bytes = Vec::new();
+        for path in paths {
+            bytes.extend_from_slice(&os::bytes_of(path.as_ref()));
+            bytes.push(0);
+        }
+        self.args(["-z", "--stdin"]).input(bytes)
+    }
+
+    /// Lets the command finish even if the user interrupts us.
+    pub(crate) fn shielded(mut self) -> Self {
+        os::shield(&mut self.command);
+        self
+    }
+
+    fn spawn(&mut self) -> Result<Child> {
+        let root = &self.git.root;
+        if !root.is_dir() {
+            return Err(Error::Missing { path: root.clone() });
+        }
+        if !self.git.explicit && !root.join(".git").exists() {
+            return Err(Error::Unlinked { path: root.clone() });
+        }
+        if let Some(input) = &self.input {
+            // Unlike a pipe, a file cannot deadlock, nor arrive by half if we are killed.
+            let mut file = temporary()?;
+            file.write_all(input)
+                .and_then(|()| file.rewind())
+                .doing("write git's input")?;
+            self.command.stdin(file);
+        }
+        self.command.spawn().doing("run git")
+    }
+
+    /// Starts the command with a pipe to its input.
+    pub(crate) fn converse(mut self) -> Result<Child> {
+        self.command.stdin(Stdio::piped());
+        self.spawn()
+    }
+
+    /// The output of a command that answers yes with 0 and no with 1.
+    pub(crate) fn answer(mut self) -> Result<(bool, Vec<u8>)> {
+        let output = self.spawn()?.wait_with_output().doing("wait for git")?;
+        match output.status.code() {
+            Some(code @ (0 | 1)) => Ok((code == 0, output.stdout)),
+            _ => Err(failure(self.name, &output)),
+        }
+    }
+
+    /// The one line of such a command, if it says yes.
+    pub(crate) fn optional(self) -> Result<Option<String>> {
+        let (yes, stdout) = self.answer()?;
+        Ok(yes.then(|| text(&stdout)))
+    }
+
+    pub(crate) fn bytes(mut self) -> Result<Vec<u8>> {
+        let output = self.spawn()?.wait_with_output().doing("wait for git")?;
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(failure(self.name, &output))
+        }
+    }
+
+    pub(crate) fn run(self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    pub(crate) fn text(self) -> Result<String> {
+        Ok(text(&self.bytes()?))
+    }
+
+    pub(crate) fn id<T: FromStr<Err = Error>>(self) -> Result<T> {
+        self.text()?.parse()
+    }
+
+    pub(crate) fn paths(self) -> Result<Vec<PathBuf>> {
+        Ok(fields(&self.bytes()?).map(os::path_from).collect())
+    }
+
+    /// Copies the output to `out` as it comes.
+    pub(crate) fn stream(mut self, out: &mut dyn Write) -> Result<()> {
+        let mut errors = temporary()?;
+        self.command
+            .stderr(errors.try_clone().doing("share a temporary file")?);
+        let mut child = self.spawn()?;
+        let copied = child
+            .stdout
+            .take()
+            .map_or(Ok(0), |mut stdout| io::copy(&mut stdout, out));
+        let status = child.wait().doing("wait for git")?;
+        copied.doing("write the diff")?;
+        if status.success() {
+            Ok(())
+        } else {
+            Err(Error::Git {
+                command: self.name,
+                stderr: tail(&mut errors)?,
+            })
+        }
+    }
+
+    /// What a command that runs hooks printed, if it failed. The output goes to a file, since a
+    /// process that a hook leaves behind would hold a pipe open.
+    pub(crate) fn complaint(mut self) -> Result<Option<String>> {
+        let mut log = temporary()?;
+        let share = || log.try_clone().doing("share a temporary file");
+        self.command.stdout(share()?).stderr(share()?);
+        let status = self.spawn()?.wait().doing("wait for git")?;
+        if status.success() {
+            return Ok(None);
+        }
+        let output = tail(&mut log)?;
+        Ok(Some(if output.is_empty() {
+            format!("a hook failed without a message ({status})")
+        } else {
+            output
+        }))
+    }
+}
+
+/// The fields of `-z` output.
+pub(crate) fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes
+        .split(|&byte| byte == 0)
+        .filter(|field| !field.is_empty())
+}
+
+pub(crate) fn failure(command: &'static str, output: &Output) -> Error {
+    let stderr = if output.stderr.is_empty() {
+        output.status.to_string()
+    } else {
+        text(&output.stderr)
+    };
+    Error::Git { command, stderr }
+}
+
+pub(crate) fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes.trim_ascii_end()).into_owned()
+}
+
+fn temporary() -> Result<std::fs::File> {
+    tempfile::tempfile().doing("create a temporary file")
+}
+
+fn tail(file: &mut std::fs::File) -> Result<String> {
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::End(0))
+        .and_then(|end| file.seek(SeekFrom::Start(end.saturating_sub(HOOK_OUTPUT_LIMIT))))
+        .and_then(|_| file.take(HOOK_OUTPUT_LIMIT).read_to_end(&mut bytes))
+        .doing("read git's output")?;
+    Ok(text(&bytes))
+}

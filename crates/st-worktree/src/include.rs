@@ -1,0 +1,179 @@
+//! `.worktreeinclude`: the ignored files, such as `.env.local`, that each new worktree gets.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use gix_ignore::glob::pattern::{Case, Mode};
+use gix_ignore::glob::{Pattern, wildmatch};
+
+use crate::error::Doing;
+use crate::{Checkout, Result, disk, git, os};
+
+const SLASHES: wildmatch::Mode = wildmatch::Mode::NO_MATCH_SLASH_LITERAL;
+
+/// Copies the checkout's ignored files that the list matches. Nothing in `target` is replaced.
+pub(crate) fn copy(checkout: &Checkout, target: &Path) -> Result<()> {
+    let root = checkout.root();
+    let list = root.join(".worktreeinclude");
+    let patterns = match fs::read(&list) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        other => Patterns::parse(&other.at("read", &list)?),
+    };
+
+    // Git names an ignored folder without entering it.
+    let listing = checkout
+        .git()
+        .call("status")
+        .args(["--porcelain=v1", "-z", "--no-renames", "--ignored=matching"])
+        .args(["--untracked-files=all", "--ignore-submodules=all"])
+        .bytes()?;
+    let mut pending: Vec<(PathBuf, bool)> = git::fields(&listing)
+        .filter_map(|entry| entry.strip_prefix(b"!! "))
+        .map(|path| os::path_from(path.strip_suffix(b"/").unwrap_or(path)))
+        .map(|path| {
+            let inherited = disk::parents(&path).any(|parent| patterns.matches(parent, true));
+            (path, inherited)
+        })
+        .collect();
+
+    let mut made = HashSet::new();
+    while let Some((path, inherited)) = pending.pop() {
+        let source = root.join(&path);
+        // A build may be deleting files as we look.
+        let Ok(meta) = source.symlink_metadata() else {
+            continue;
+        };
+        let wanted = inherited || patterns.matches(&path, meta.is_dir());
+        if meta.is_dir() {
+            // Other worktrees, this one too, may lie in an ignored folder.
+            let dot_git = source.join(".git");
+            let foreign = dot_git.is_file() || (!wanted && dot_git.exists());
+            if !foreign && (wanted || patterns.reach_into(&path)) {
+                match disk::children(root, &path) {
+                    Ok(children) => {
+                        pending.extend(children.into_iter().map(|child| (child, wanted)))
+                    }
+                    Err(error) if wanted => return Err(error),
+                    // Such as a container's data folder, which only root can read.
+                    Err(_) => {}
+                }
+            }
+        } else if wanted
+            && (meta.is_file() || meta.is_symlink())
+            && make_room(root, target, &path, &mut made)?
+        {
+            disk::copy(&source, &target.join(&path))?;
+        }
+    }
+    Ok(())
+}
+
+/// Makes the folders above `path`, unless the worktree has a file or a link in the way.
+fn make_room(root: &Path, target: &Path, path: &Path, made: &mut HashSet<PathBuf>) -> Result<bool> {
+    let missing: Vec<_> = disk::parents(path)
+        .take_while(|parent| !made.contains(*parent))
+        .collect();
+    for parent in missing.into_iter().rev() {
+        let folder = target.join(parent);
+        if !disk::present(&folder) {
+            fs::create_dir(&folder).at("create", &folder)?;
+            // A private folder stays private. A read-only one could not be filled.
+            let permissions = root
+                .join(parent)
+                .metadata()
+                .at("read", parent)?
+                .permissions();
+            if !permissions.readonly() {
+                fs::set_permissions(&folder, permissions).at("set the mode of", &folder)?;
+            }
+        } else if !disk::is_folder(&folder) {
+            return Ok(false);
+        }
+        made.insert(parent.to_owned());
+    }
+    Ok(!disk::present(&target.join(path)))
+}
+
+struct Patterns(Vec<Pattern>);
+
+impl Patterns {
+    fn parse(text: &[u8]) -> Self {
+        Self(
+            gix_ignore::parse(text, false)
+                .map(|(pattern, ..)| pattern)
+                .collect(),
+        )
+    }
+
+    /// The last pattern that matches decides.
+    fn matches(&self, path: &Path, is_dir: bool) -> bool {
+        let path = os::bytes_of(path);
+        let name_start = path
+            .iter()
+            .rposition(|&byte| byte == b'/')
+            .map(|slash| slash + 1);
+        self.0
+            .iter()
+            .rfind(|pattern| {
+                pattern.matches_repo_relative_path(
+                    (*path).into(),
+                    name_start,
+                    Some(is_dir),
+                    Case::Sensitive,
+                    SLASHES,
+                )
+            })
+            .is_some_and(|pattern| !pattern.is_negative())
+    }
+
+    /// Whether some pattern could match below `dir`.
+    fn reach_into(&self, dir: &Path) -> bool {
+        let dir = os::bytes_of(dir);
+        self.0
+            .iter()
+            .filter(|pattern| !pattern.is_negative())
+            .any(|pattern| {
+                if pattern.mode.contains(Mode::NO_SUB_DIR) && !pattern.mode.contains(Mode::ABSOLUTE)
+                {
+                    return true;
+                }
+                let mut parts = pattern.text.split(|&byte| byte == b'/');
+                for name in dir.split(|&byte| byte == b'/') {
+                    match parts.next() {
+                        Some(b"**") => return true,
+                        Some(part) if wildmatch(part.into(), name.into(), SLASHES) => {}
+                        _ => return false,
+                    }
+                }
+                parts.next().is_some()
+            })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_folders_that_a_pattern_can_reach_are_entered() {
+        for (list, dir, reached) in [
+            ("/.env", "node_modules", false),
+            ("config/*.key", "node_modules", false),
+            ("config/*.key", "config", true),
+            ("config/*.key", "config/old", false),
+            ("apps/*/.env", "apps/web", true),
+            ("apps/**/.env", "apps/web/deep", true),
+            ("apps/**/.env", "target", false),
+            ("!.env", "target", false),
+            (".env", "target", true),
+        ] {
+            assert_eq!(
+                Patterns::parse(list.as_bytes()).reach_into(Path::new(dir)),
+                reached,
+                "{list} into {dir}"
+            );
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Finding what of the user's a merge would overwrite. Git's own check stops at the first file,
+//! takes the index lock and gives up ignored files without a word, so it is not enough.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use crate::git::{self, Git};
+use crate::index::PrivateIndex;
+use crate::{CommitId, Error, Result, TreeId, disk, os};
+
+/// One path that a merge changes.
+#[derive(Debug)]
+pub(crate) struct Edit {
+    pub(crate) path: PathBuf,
+    pub(crate) before: Option<Node>,
+    pub(crate) after: Option<Node>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Node {
+    File,
+    Submodule,
+}
+
+pub(crate) fn edits(git: &Git, from: &CommitId, to: &TreeId) -> Result<Vec<Edit>> {
+    let node = |mode: Option<&[u8]>| match mode? {
+        b"000000" => None,
+        b"160000" => Some(Node::Submodule),
+        _ => Some(Node::File),
+    };
+    let listing = git
+        .diff_tree()
+        .args(["-z", "--raw", from.as_str(), to.as_str()])
+        .bytes()?;
+    let mut fields = git::fields(&listing);
+    let mut edits = Vec::new();
+    // ":MODE MODE OBJECT OBJECT STATUS", then the path.
+    while let (Some(header), Some(path)) = (fields.next(), fields.next()) {
+        edits.push(Edit {
+            path: os::path_from(path),
+            before: node(header.get(1..7)),
+            after: node(header.get(8..14)),
+        });
+    }
+    Ok(edits)
+}
+
+/// Refuses if anything is in the way, and otherwise gives the edits that are still to be made.
+///
+/// A path already staged just as the merge would leave it needs none. That is how a merge that
+/// was killed between the files and the branch is finished by the next.
+pub(crate) fn require_clear<'e>(
+    git: &Git,
+    tree: &TreeId,
+    edits: &'e [Edit],
+) -> Result<Vec<&'e Edit>> {
+    let index = PrivateIndex::copy(git)?;
+    index.require_merged()?;
+    let differing = index.call("diff-index").args([
+        "--cached",
+        "-z",
+        "--name-only",
+        "--ignore-submodules=none",
+        tree.as_str(),
+        "--",
+    ]);
+    let differing: HashSet<_> = differing.paths()?.into_iter().collect();
+    let pending: Vec<_> = edits
+        .iter()
+        .filter(|edit| differing.contains(&edit.path))
+        .collect();
+
+    let touched: HashMap<&Path, &Edit> = pending
+        .iter()
+        .map(|edit| (edit.path.as_path(), *edit))
+        .collect();
+    let arriving = || pending.iter().filter(|edit| edit.after.is_some());
+    let folders: HashSet<&Path> = arriving()
+        .flat_map(|edit| disk::parents(&edit.path))
+        .collect();
+    let arrives = |path: &Path| touched.get(path).is_some_and(|edit| edit.after.is_some());
+
+    let mut files = BTreeSet::new();
+    for ([staged, _], path) in
+        index.status(["--untracked-files=no", "--ignore-submodules=dirty"])?
+    {
+        let clashes = match touched.get(path.as_path()) {
+            // Git moves a submodule's pointer and leaves its files alone.
+            Some(edit) => staged != b' ' || edit.before != Some(Node::Submodule),
+            None => {
+                staged != b'D'
+                    && (folders.contains(path.as_path()) || disk::parents(&path).any(arrives))
+            }
+        };
+        if clashes {
+            files.insert(path);
+        }
+    }
+
+    // Untracked and ignored files are looked for only where the merge will write.
+    let leaving = pending
+        .iter()
+        .filter(|edit| edit.before == Some(Node::File));
+    let leaving: HashMap<_, _> = leaving
+        .map(|edit| (edit.path.to_string_lossy().to_lowercase(), &edit.path))
+        .collect();
+    let is_tracked = |path: &Path| {
+        touched
+            .get(path)
+            .is_some_and(|edit| edit.before == Some(Node::File))
+            || leaving
+                .get(&path.to_string_lossy().to_lowercase())
+                .is_some_and(|old| os::same_file(&git.root.join(old), &git.root.join(path)))
+    };
+    let is_file = |path: &Path| {
+        git.root
+            .join(path)
+            .symlink_metadata()
+            .is_ok_and(|meta| !meta.is_dir())
+    };
+    let blocked: HashSet<&Path> = folders
+        .iter()
+        .copied()
+        .filter(|folder| is_file(folder))
+        .collect();
+    let is_hidden = |path: &Path| disk::parents(path).any(|parent| blocked.contains(parent));
+    files.extend(
+        blocked
+            .iter()
+            .filter(|path| !is_hidden(path) && !is_tracked(path))
+            .map(PathBuf::from),
+    );
+    for edit in arriving().filter(|edit| !is_hidden(&edit.path)) {
+        let mut occupants = vec![edit.path.clone()];
+        while let Some(path) = occupants.pop() {
+            if is_file(&path) {
+                if !is_tracked(&path) {
+                    files.insert(path);
+                }
+            } else if edit.after == Some(Node::File) && disk::is_folder(&git.root.join(&path)) {
+                occupants.extend(disk::children(&git.root, &path)?);
+            }
+        }
+    }
+    if files.is_empty() {
+        Ok(pending)
+    } else {
+        Err(Error::InTheWay {
+            files: files.into_iter().collect(),
+        })
+    }
+}

@@ -1,0 +1,154 @@
+//! Naming everything in a worktree as one tree, and turning that tree into a commit.
+
+use std::path::PathBuf;
+
+use crate::git::Git;
+use crate::index::PrivateIndex;
+use crate::refs::branch_ref;
+use crate::registry::Registry;
+use crate::unsaved::Reach;
+use crate::{CommitId, Error, Result, TreeId, Worktree};
+
+/// Everything in a worktree at one moment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Snapshot {
+    /// The commit that was checked out, on whatever branch.
+    pub head: CommitId,
+    /// All files that are not ignored, tracked or not.
+    pub tree: TreeId,
+    /// The paths in which `tree` differs from `head`.
+    pub uncommitted: Vec<PathBuf>,
+}
+
+impl Worktree {
+    /// Takes a snapshot, touching neither the index nor the branch.
+    ///
+    /// Fails with [`Error::Unfinished`] in mid-merge or rebase, [`Error::Missing`] or
+    /// [`Error::Unlinked`] if the worktree is broken, and [`Error::NestedWork`] rather than leave
+    /// out work in a submodule or a nested repository.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let entry = self.open()?;
+        let git = entry.git();
+        git.require_finished()?;
+        let head = git.head()?;
+        let index = PrivateIndex::copy(&git)?;
+        index.require_merged()?;
+        entry.require_no_nested_work(&index, Reach::CheckedOut)?;
+        let tree = index.stage_all(&[])?;
+        let uncommitted = git.changed(&head, &tree)?;
+        Ok(Snapshot {
+            head,
+            tree,
+            uncommitted,
+        })
+    }
+
+    /// A commit with the snapshot's tree: its head, or else a new one on top that no branch has.
+    ///
+    /// No hook or signer runs, and no identity is needed. [`Checkout::keep`](crate::Checkout::keep)
+    /// protects the commit from `git gc`.
+    pub fn record(&self, snapshot: &Snapshot, message: &str) -> Result<CommitId> {
+        if snapshot.uncommitted.is_empty() {
+            return Ok(snapshot.head.clone());
+        }
+        self.checkout()
+            .repository()
+            .private_commit(&snapshot.tree, &[&snapshot.head], message)
+    }
+
+    /// Commits exactly the snapshot's tree with the user's `git commit`, hooks and signing included.
+    ///
+    /// Files changed since stay uncommitted. Fails with [`Error::Moved`] if `HEAD` has, and with
+    /// [`Error::CommitRefused`] if git refuses or a hook changes what is committed; the index is
+    /// then as it was. If the worker left its branch, the commit goes on that branch when that is
+    /// a fast-forward, else on a detached `HEAD`, and never on some other branch.
+    pub fn commit(&self, snapshot: &Snapshot, message: &str) -> Result<CommitId> {
+        let git = self.open()?.git();
+        git.require_finished()?;
+        if git.head()? != snapshot.head {
+            return Err(Error::Moved);
+        }
+        if snapshot.uncommitted.is_empty() {
+            return Ok(snapshot.head.clone());
+        }
+        let index = git.when_unlocked(|| PrivateIndex::copy(&git))?;
+        index
+            .call("read-tree")
+            .args(["--reset", snapshot.tree.as_str()])
+            .run()?;
+        self.return_to_branch(&git, &snapshot.head)?;
+
+        let call = git
+            .call_as_user("commit")
+            .env("GIT_INDEX_FILE", index.path());
+        let call = call
+            .args(["--quiet", "--cleanup=whitespace", "--file=-"])
+            .input(message);
+        if let Some(output) = call.complaint()? {
+            return Err(Error::CommitRefused { output });
+        }
+        let commit = git.head()?;
+        let rewritten = git.changed(&commit, &snapshot.tree)?;
+        if !rewritten.is_empty() {
+            git.swap_ref(
+                "HEAD",
+                &snapshot.head,
+                Some(&commit),
+                "st: a hook changed the commit",
+            )?;
+            let names: Vec<_> = rewritten
+                .iter()
+                .map(|path| path.to_string_lossy())
+                .collect();
+            return Err(Error::CommitRefused {
+                output: format!(
+                    "a hook changed what was to be committed: {}",
+                    names.join(", ")
+                ),
+            });
+        }
+        git.set_index(commit.as_str())?;
+        Ok(commit)
+    }
+
+    /// Moves the branch and the index to a commit from [`record`](Self::record), if its parent is
+    /// still `HEAD`, and says whether it did. No file changes.
+    pub fn adopt(&self, recorded: &CommitId) -> Result<bool> {
+        let git = self.open()?.git();
+        let head = git.head()?;
+        if git.resolve(&format!("{recorded}^"))?.as_ref() != Some(&head) {
+            return Ok(false);
+        }
+        git.require_finished()?;
+        self.return_to_branch(&git, &head)?;
+        // The index goes first, so that a second call finishes one that was cut short.
+        git.set_index(recorded.as_str())?;
+        git.swap_ref(
+            "HEAD",
+            recorded,
+            Some(&head),
+            "st: adopt the recorded result",
+        )?;
+        Ok(true)
+    }
+
+    /// Makes sure that moving `HEAD` moves no branch but ours.
+    fn return_to_branch(&self, git: &Git, head: &CommitId) -> Result<()> {
+        if git.branch()?.as_deref() == Some(self.branch()) {
+            return Ok(());
+        }
+        let name = branch_ref(self.branch());
+        let tip = git.tip(self.branch())?;
+        let behind = tip
+            .as_ref()
+            .map_or(Ok(true), |tip| git.contains(head, tip))?;
+        if behind && !Registry::lock(self.checkout())?.is_checked_out(self.branch())? {
+            git.swap_ref(&name, head, tip.as_ref(), "st: follow the worktree")?;
+            git.call("symbolic-ref").args(["HEAD", &name]).run()
+        } else {
+            git.call("update-ref")
+                .args(["--no-deref", "HEAD", head.as_str()])
+                .run()
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Removing a worktree and bringing it back.
+//!
+//! An item in the trash is one commit, at `refs/st/trash/<name>/<nanoseconds since 1970>`. Its
+//! tree holds the files, its parents keep everything else alive, and its message says which is which.
+
+use std::time::SystemTime;
+
+use crate::git::Git;
+use crate::index::PrivateIndex;
+use crate::registry::Entry;
+use crate::unsaved::Reach;
+use crate::{CommitId, Error, Result, TreeId, Worktree, disk};
+
+/// What a worktree had besides its files. Any part may have been deleted by hand.
+#[derive(Default)]
+struct State {
+    head: Option<CommitId>,
+    tip: Option<CommitId>,
+    index: Option<TreeId>,
+}
+
+impl State {
+    fn describe(&self) -> String {
+        let parts = [
+            self.head.as_ref().map(|id| format!("Head: {id}\n")),
+            self.tip.as_ref().map(|id| format!("Branch: {id}\n")),
+            self.index.as_ref().map(|id| format!("Index: {id}\n")),
+        ];
+        parts.into_iter().flatten().collect()
+    }
+
+    fn parse(message: &str) -> Self {
+        let field = |name| message.lines().find_map(|line| line.strip_prefix(name));
+        Self {
+            head: field("Head: ").and_then(|id| id.parse().ok()),
+            tip: field("Branch: ").and_then(|id| id.parse().ok()),
+            index: field("Index: ").and_then(|id| id.parse().ok()),
+        }
+    }
+}
+
+struct Item {
+    number: u128,
+    commit: CommitId,
+    message: String,
+}
+
+fn latest(git: &Git, name: &str) -> Result<Option<Item>> {
+    let prefix = format!("refs/st/trash/{name}/");
+    let items = git.refs(&prefix)?.into_iter();
+    let newest = items
+        .filter_map(|(name, commit)| Some((name.strip_prefix(&prefix)?.parse().ok()?, commit)))
+        .max();
+    let Some((number, commit)) = newest else {
+        return Ok(None);
+    };
+    let message = git
+        .call("cat-file")
+        .args(["commit", commit.as_str()])
+        .text()?;
+    Ok(Some(Item {
+        number,
+        commit,
+        message,
+    }))
+}
+
+impl Worktree {
+    /// Saves `HEAD`, the branch, the index and every file that is not ignored under
+    /// `refs/st/trash/<trash_name>/`, then removes the folder and, unless kept, the branch.
+    ///
+    /// Refuses with [`Error::NestedWork`] what the trash cannot hold, with [`Error::NotOurs`] a
+    /// folder that [`create`](Self::create) did not make, and with [`Error::Locked`] one under
+    /// `git worktree lock`. Links are never followed. A branch that is checked out elsewhere
+    /// stays. It can be repeated, also after a crash.
+    pub fn remove(&self, trash_name: &str, keep_branch: bool) -> Result<()> {
+        let entry = self.entry();
+        let claimed = self.claim().exists();
+        match &entry {
+            Some(entry) if entry.whole && entry.git_dir.join("locked").exists() => {
+                return Err(Error::Locked {
+                    path: entry.git_dir.join("locked"),
+                });
+            }
+            Some(_)
+                if claimed
+                    && (disk::is_folder(self.path())
+                        || !self.path().is_file()
+                        || self.path().is_symlink()) => {}
+            None if claimed && self.path().is_symlink() => disk::remove(self.path())?,
+            _ if disk::present(self.path()) => {
+                return Err(Error::NotOurs {
+                    path: self.path().into(),
+                });
+            }
+            _ if !claimed => return Ok(()),
+            _ => {}
+        }
+        let tip = self.checkout().tip(self.branch())?;
+        self.save(
+            trash_name,
+            entry.as_ref().filter(|entry| entry.whole),
+            tip.clone(),
+        )?;
+        self.dismantle(entry, tip.as_ref().filter(|_| !keep_branch))
+    }
+
+    fn save(&self, name: &str, entry: Option<&Entry>, tip: Option<CommitId>) -> Result<()> {
+        let repository = self.checkout().repository();
+        let mut state = State {
+            tip,
+            ..State::default()
+        };
+        let mut files = None;
+        let mut parents = Vec::new();
+        if let Some(entry) = entry {
+            let git = entry.salvage();
+            state.head = git.resolve("HEAD")?;
+            let index = PrivateIndex::copy(&git)?;
+            state.index = Some(index.staged_tree()?);
+            if disk::is_folder(&entry.path) {
+                entry.require_no_nested_work(&index, Reach::Everything)?;
+                files = Some(index.stage_all(&[])?);
+            } else {
+                let paths = entry.stored_submodule_work()?;
+                if !paths.is_empty() {
+                    return Err(Error::NestedWork { paths });
+                }
+            }
+            // An unfinished merge or rebase may be all that refers to these.
+            for file in [
+                "MERGE_HEAD",
+                "MERGE_AUTOSTASH",
+                "rebase-merge/autostash",
+                "rebase-apply/autostash",
+            ] {
+                let ids = std::fs::read_to_string(entry.git_dir.join(file)).unwrap_or_default();
+                parents.extend(ids.lines().filter_map(|id| id.parse::<CommitId>().ok()));
+            }
+        }
+
+        let previous = latest(&repository, name)?;
+        let description = state.describe();
+        // After a removal that was cut short, an item without files must not hide the full one.
+        let known = |item: &Item| description.lines().all(|line| item.message.contains(line));
+        if files.is_none() && previous.as_ref().is_some_and(known) {
+            return Ok(());
+        }
+        let tree = match (files.or_else(|| state.index.clone()), &state.tip) {
+            (Some(tree), _) => tree,
+            (None, Some(tip)) => repository.tree_of(tip)?,
+            (None, None) => return Ok(()),
+        };
+        if let Some(index) = &state.index {
+            parents.push(repository.private_commit(
+                index,
+                &Vec::from_iter(&state.head),
+                "What was staged",
+            )?);
+        }
+        let mut parents: Vec<_> = state
+            .head
+            .iter()
+            .chain(&state.tip)
+            .chain(&parents)
+            .collect();
+        parents.dedup();
+        let message = format!("Removed worktree of {}\n\n{description}", self.branch());
+        let commit = repository.private_commit(&tree, &parents, &message)?;
+
+        // Later items sort later even if the clock was set back.
+        let now = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_nanos();
+        let number = previous.map_or(now, |item| now.max(item.number.saturating_add(1)));
+        repository.swap_ref(
+            &format!("refs/st/trash/{name}/{number}"),
+            &commit,
+            None,
+            "st: remove",
+        )
+    }
+
+    /// Brings back what was last removed under `trash_name`: branch, `HEAD`, index and files.
+    ///
+    /// The item stays in the trash. A `HEAD` that had left the branch comes back detached. Fails
+    /// with [`Error::NotInTrash`], [`Error::PathExists`], or [`Error::BranchExists`] if a branch
+    /// of this name now points elsewhere.
+    pub fn restore(&self, trash_name: &str) -> Result<()> {
+        let item = latest(&self.checkout().repository(), trash_name)?;
+        let item = item.ok_or_else(|| Error::NotInTrash {
+            name: trash_name.into(),
+        })?;
+        let state = State::parse(&item.message);
+        let tip = state
+            .tip
+            .as_ref()
+            .or(state.head.as_ref())
+            .unwrap_or(&item.commit);
+        let head = state.head.as_ref().unwrap_or(tip);
+        if let Some(cut_short) = self.entry().filter(|entry| !entry.whole) {
+            cut_short.discard(self.checkout())?;
+        }
+        self.build(tip, true, |git| {
+            if head != tip {
+                git.call("update-ref")
+                    .args(["--no-deref", "HEAD", head.as_str()])
+                    .run()?;
+            }
+            let files = item.commit.as_str();
+            git.call("read-tree").args(["--reset", "-u", files]).run()?;
+            // A sparse worktree would leave out what the worker wrote beyond its patterns.
+            let written = git
+                .diff_tree()
+                .args(["-z", "--name-only", "--diff-filter=d", head.as_str(), files])
+                .paths()?;
+            let call = git
+                .call("checkout-index")
+                .args(["--force", "--ignore-skip-worktree-bits"]);
+            call.input_paths(written).run()?;
+            git.set_index(state.index.as_ref().map_or(head.as_str(), TreeId::as_str))
+        })
+    }
+}
