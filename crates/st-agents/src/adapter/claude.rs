@@ -1,0 +1,237 @@
+//! Claude Code. Headless it prints events; in a window, hooks tell its turns and its transcript
+//! holds the same messages that it would have printed.
+
+use std::time::SystemTime;
+
+use serde_json::{Value, json};
+
+use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request};
+use super::{count, items, prose, text, utf8};
+use crate::status::Phase;
+use crate::{Result, Tokens};
+
+const HOOKS: [&str; 8] = [
+    "UserPromptSubmit",
+    "PermissionRequest",
+    "Elicitation",
+    "ElicitationResult",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "Stop",
+    "StopFailure",
+];
+
+pub(crate) struct Claude;
+
+impl Adapter for Claude {
+    fn package(&self) -> &'static str {
+        "@anthropic-ai/claude-code"
+    }
+
+    fn prepare(&self, request: &Request<'_>, invocation: &mut Invocation) -> Result<()> {
+        let launch = request.launch;
+        if request.mode == Mode::Headless {
+            invocation.args(["--print", "--output-format", "stream-json", "--verbose"]);
+        }
+        if launch.skip_permissions {
+            invocation.args(["--dangerously-skip-permissions"]);
+        } else if !request.user_passes(&["--permission-mode"]) {
+            invocation.args(["--permission-mode", "acceptEdits"]);
+        }
+        invocation.args(["--allowedTools", "Bash", "WebFetch", "WebSearch"]);
+        for folder in request.readable() {
+            invocation.args([format!("Read(/{}/**)", escape_glob(utf8(folder)?))]);
+        }
+        for folder in &launch.writable {
+            invocation.option("--add-dir", Some(folder));
+        }
+        invocation.option("--model", launch.model.as_ref());
+        invocation.option("--resume", launch.resume.as_ref());
+        invocation.args(&launch.extra_args);
+        if request.mode == Mode::Window {
+            let run = json!([{"hooks": [{"type": "command", "command": request.hook_command()?}]}]);
+            let hooks: Value = HOOKS.into_iter().map(|name| (name, run.clone())).collect();
+            let settings = request
+                .folder
+                .save("settings.json", &json!({"hooks": hooks}))?;
+            invocation.option("--settings", Some(settings));
+            invocation.args(["--", request.prompt]);
+        }
+        Ok(())
+    }
+
+    fn reader(&self, _: Mode) -> Box<dyn Reader> {
+        let began = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+        Box::new(Events {
+            began,
+            ..Events::default()
+        })
+    }
+
+    fn opening_dialogs(&self) -> &'static [Dialog] {
+        &[
+            Dialog {
+                signs: &["I trust this folder", "Do you trust the files"],
+                why: "asks whether to trust this folder",
+            },
+            Dialog {
+                signs: &["Select login method", "Not logged in", "Please run /login"],
+                why: "asks you to log in",
+            },
+            Dialog {
+                signs: &["use this API key"],
+                why: "asks whether to use your API key",
+            },
+            Dialog {
+                signs: &["Choose the text style"],
+                why: "shows its first-run setup",
+            },
+            Dialog {
+                signs: &["Yes, I accept"],
+                why: "asks you to accept skipping permissions",
+            },
+        ]
+    }
+
+    fn dialog_footers(&self) -> &'static [&'static str] {
+        &[
+            "Esc to cancel",
+            "Enter to confirm",
+            "Enter to select",
+            "Enter to continue",
+        ]
+    }
+}
+
+/// Permission rules are gitignore patterns.
+fn escape_glob(path: &str) -> String {
+    let escape = |c| r"\*?[]".contains(c).then_some('\\').into_iter().chain([c]);
+    path.chars().flat_map(escape).collect()
+}
+
+#[derive(Default)]
+struct Events {
+    /// A resumed transcript starts with older lines, which are not this launch's.
+    began: String,
+    /// The latest message and its tokens: each block of a message repeats them.
+    message: (String, Tokens),
+}
+
+impl Reader for Events {
+    fn read(&mut self, event: &Value, progress: &mut Progress) {
+        if let Some(hook) = event["hook_event_name"].as_str() {
+            return on_hook(hook, event, progress);
+        }
+        if event["timestamp"]
+            .as_str()
+            .is_some_and(|time| time < self.began.as_str())
+        {
+            return;
+        }
+        match (text(&event["type"]), text(&event["subtype"])) {
+            ("system", "init") => progress.session(&event["session_id"]),
+            ("system", "turn_duration") if progress.idle_at.is_some() => progress.idle(),
+            ("assistant", _) => self.on_reply(event, progress),
+            ("user", _) => on_user(&event["message"]["content"], progress),
+            ("result", _) => on_result(event, progress),
+            _ => {}
+        }
+    }
+}
+
+impl Events {
+    fn on_reply(&mut self, event: &Value, progress: &mut Progress) {
+        let message = &event["message"];
+        let used = Tokens {
+            input: count(
+                message,
+                &["/usage/input_tokens", "/usage/cache_creation_input_tokens"],
+            ),
+            output: count(message, &["/usage/output_tokens"]),
+            cached: count(message, &["/usage/cache_read_input_tokens"]),
+        };
+        let (id, counted) = &self.message;
+        let counted = if message["id"] == *id {
+            *counted
+        } else {
+            Tokens::default()
+        };
+        progress.status.usage += used.since(counted);
+        self.message = (text(&message["id"]).to_owned(), used);
+
+        let words = prose(&message["content"]);
+        if event["parent_tool_use_id"].is_string() {
+            progress.tool_output(&words);
+        } else if event["error"].is_string() {
+            progress.fail(&words);
+        } else {
+            progress.say(&words);
+        }
+        for block in items(&message["content"])
+            .iter()
+            .filter(|block| block["type"] == "tool_use")
+        {
+            progress.tool(text(&block["name"]), &block["input"]);
+        }
+    }
+}
+
+fn on_user(content: &Value, progress: &mut Progress) {
+    for block in items(content)
+        .iter()
+        .filter(|block| block["type"] == "tool_result")
+    {
+        progress.tool_output(&prose(&block["content"]));
+    }
+    // No hook runs when a person presses Esc or refuses a permission.
+    if progress.transcript.is_some() && prose(content).starts_with("[Request interrupted by user") {
+        progress.idle();
+    }
+}
+
+fn on_result(event: &Value, progress: &mut Progress) {
+    // Streamed messages carry the output count from their start; this one is final.
+    let models = event["model_usage_since_last_result"]
+        .as_object()
+        .or(event["modelUsage"].as_object());
+    let used = models.into_iter().flatten().map(|(_, model)| Tokens {
+        input: count(model, &["/inputTokens", "/cacheCreationInputTokens"]),
+        output: count(model, &["/outputTokens"]),
+        cached: count(model, &["/cacheReadInputTokens"]),
+    });
+    progress.earlier_usage += used.sum();
+    progress.status.usage = progress.earlier_usage;
+    if event["is_error"] == true {
+        let causes = [&event["result"], &event["errors"][0], &event["subtype"]];
+        progress.fail(
+            causes
+                .into_iter()
+                .find_map(Value::as_str)
+                .unwrap_or("unknown error"),
+        );
+    } else {
+        progress.error = None;
+    }
+}
+
+fn on_hook(hook: &str, event: &Value, progress: &mut Progress) {
+    let asking = matches!(progress.status.phase, Phase::NeedsPerson(_));
+    match hook {
+        "UserPromptSubmit" => {
+            progress.session(&event["session_id"]);
+            progress.transcript = event["transcript_path"].as_str().map(Into::into);
+            progress.begin_turn();
+        }
+        "PermissionRequest" if event["tool_name"] == "AskUserQuestion" => {
+            progress.ask("claude asks a question".into());
+        }
+        "PermissionRequest" => {
+            progress.ask_permission("claude", text(&event["tool_name"]), &event["tool_input"]);
+        }
+        "Elicitation" => progress.ask("claude asks a question for an MCP server".into()),
+        "Stop" | "StopFailure" => progress.idle_soon(),
+        // A subagent in the background goes on using tools while the conversation idles.
+        _ if asking || event["agent_id"].is_null() => progress.work(),
+        _ => {}
+    }
+}

@@ -1,0 +1,292 @@
+//! Codex. Headless it prints events; in a window, hooks tell the start of a turn and its session
+//! file tells the rest.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request};
+use super::{count, items, prose, text};
+use crate::status::Phase;
+use crate::{Result, Tokens};
+
+/// Each hook's name in the config, and in the record of trusted hooks.
+const HOOKS: [(&str, &str); 4] = [
+    ("UserPromptSubmit", "user_prompt_submit"),
+    ("PermissionRequest", "permission_request"),
+    ("PostToolUse", "post_tool_use"),
+    ("Stop", "stop"),
+];
+
+pub(crate) struct Codex;
+
+impl Adapter for Codex {
+    fn package(&self) -> &'static str {
+        "@openai/codex"
+    }
+
+    fn prepare(&self, request: &Request<'_>, invocation: &mut Invocation) -> Result<()> {
+        let launch = request.launch;
+        match request.mode {
+            Mode::Headless => invocation.args(["exec", "--json", "--skip-git-repo-check"]),
+            Mode::Window => {
+                invocation.args(launch.resume.as_ref().map(|_| "resume"));
+                // A shared server would run the commands outside this launch's environment.
+                invocation.args(["--no-daemon"]);
+                add_hooks(&request.hook_command()?, invocation);
+            }
+        }
+        if launch.skip_permissions {
+            invocation.args(["--dangerously-bypass-approvals-and-sandbox"]);
+        } else {
+            if !request.user_passes(&["--sandbox", "-s"]) {
+                invocation.args(["--sandbox", "workspace-write"]);
+            }
+            invocation.args(["-c", "sandbox_workspace_write.network_access=true"]);
+            if request.mode == Mode::Headless {
+                invocation.args(["-c", r#"approval_policy="never""#]);
+            }
+            for folder in &launch.writable {
+                invocation.option("--add-dir", Some(folder));
+            }
+        }
+        invocation.option("--model", launch.model.as_ref());
+        invocation.args(&launch.extra_args);
+        match (request.mode, &launch.resume) {
+            (Mode::Headless, None) => invocation.args(["-"]),
+            (Mode::Headless, Some(session)) => {
+                invocation.earlier_usage = usage_so_far(invocation, session).unwrap_or_default();
+                invocation.args(["resume", session, "-"]);
+            }
+            (Mode::Window, session) => {
+                invocation.args(["--"]);
+                invocation.args(session);
+                invocation.args([request.prompt]);
+            }
+        }
+        Ok(())
+    }
+
+    fn reader(&self, mode: Mode) -> Box<dyn Reader> {
+        match mode {
+            Mode::Headless => Box::new(Printed),
+            Mode::Window => Box::new(Hooked {
+                began: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+                turn: Value::Null,
+            }),
+        }
+    }
+
+    /// Codex refuses more than 2^20 characters.
+    fn stdin_limit(&self) -> usize {
+        (1 << 20) - 64
+    }
+
+    fn opening_dialogs(&self) -> &'static [Dialog] {
+        &[
+            Dialog {
+                signs: &["Trust this folder?", "Do you trust the contents"],
+                why: "asks whether to trust this folder",
+            },
+            Dialog {
+                signs: &["Sign in with ChatGPT"],
+                why: "asks you to log in",
+            },
+            Dialog {
+                signs: &["Hooks need review"],
+                why: "asks you to review hooks",
+            },
+            Dialog {
+                signs: &["Skip until next version"],
+                why: "asks whether to update",
+            },
+        ]
+    }
+
+    fn dialog_footers(&self) -> &'static [&'static str] {
+        &[
+            "enter continue",
+            "enter to continue",
+            "enter to confirm",
+            "enter confirm",
+            "enter select",
+            "esc to cancel",
+        ]
+    }
+}
+
+/// Codex skips a hook unless its hash is on record as trusted. Giving that record with the hooks
+/// trusts ours alone, where its bypass flag would also run those of the project.
+fn add_hooks(command: &str, invocation: &mut Invocation) {
+    // A JSON string is also a TOML string.
+    let command = json!(command);
+    let mut trusted = Vec::new();
+    for (name, key) in HOOKS {
+        let hook = format!(r#"{{type="command",command={command},timeout=30}}"#);
+        invocation.args(["-c", &format!("hooks.{name}=[{{hooks=[{hook}]}}]")]);
+        // The hash is of compact JSON with sorted keys.
+        let hook =
+            format!(r#"{{"async":false,"command":{command},"timeout":30,"type":"command"}}"#);
+        let hash = Sha256::digest(format!(r#"{{"event_name":"{key}","hooks":[{hook}]}}"#));
+        let id = format!("/<session-flags>/config.toml:{key}:0:0");
+        trusted.push(format!(r#""{id}"={{trusted_hash="sha256:{hash:x}"}}"#));
+    }
+    invocation.args(["-c", &format!("hooks.state={{{}}}", trusted.join(","))]);
+}
+
+fn tokens(usage: &Value) -> Tokens {
+    let cached = count(usage, &["/cached_input_tokens"]);
+    let input = count(usage, &["/input_tokens"]).saturating_sub(cached);
+    Tokens {
+        input,
+        output: count(usage, &["/output_tokens"]),
+        cached,
+    }
+}
+
+/// The conversation's total, if this line of a session file states it.
+fn recorded_total(line: &Value) -> Option<Tokens> {
+    line.pointer("/payload/info/total_token_usage").map(tokens)
+}
+
+/// What a conversation has used. Codex reports totals that include its earlier runs.
+fn usage_so_far(invocation: &Invocation, session: &str) -> Option<Tokens> {
+    let default = || Some(Path::new(invocation.variable("HOME")?).join(".codex"));
+    let home = invocation
+        .variable("CODEX_HOME")
+        .map(PathBuf::from)
+        .or_else(default)?;
+    let file = find_session(&home.join("sessions"), &format!("{session}.jsonl"), 3)?;
+    let lines = BufReader::new(File::open(file).ok()?)
+        .lines()
+        .map_while(Result::ok);
+    let counts = lines.filter(|line| line.contains("total_token_usage"));
+    counts
+        .filter_map(|line| recorded_total(&serde_json::from_str(&line).ok()?))
+        .last()
+}
+
+/// Session files lie in folders by year, month and day.
+fn find_session(folder: &Path, ending: &str, depth: u8) -> Option<PathBuf> {
+    let mut paths = fs::read_dir(folder)
+        .ok()?
+        .flatten()
+        .map(|entry| entry.path());
+    match depth {
+        0 => paths.find(|path| path.to_string_lossy().ends_with(ending)),
+        _ => paths.find_map(|path| find_session(&path, ending, depth - 1)),
+    }
+}
+
+/// The message inside a provider's JSON error, or else the text as it is.
+fn cause(message: &Value) -> String {
+    let body: Value = serde_json::from_str(text(message)).unwrap_or_default();
+    body["error"]["message"]
+        .as_str()
+        .unwrap_or(text(message))
+        .to_owned()
+}
+
+/// Reads the output of `codex exec --json`.
+struct Printed;
+
+impl Reader for Printed {
+    fn read(&mut self, event: &Value, progress: &mut Progress) {
+        let item = &event["item"];
+        match (text(&event["type"]), text(&item["type"])) {
+            ("thread.started", _) => progress.session(&event["thread_id"]),
+            ("item.started", "command_execution") => progress.tool("shell", item),
+            ("item.completed", "command_execution") => {
+                progress.tool_output(text(&item["aggregated_output"]));
+            }
+            ("item.completed", "file_change") => {
+                for change in items(&item["changes"]) {
+                    progress.tool(text(&change["kind"]), change);
+                }
+            }
+            ("item.started", "mcp_tool_call") => {
+                progress.tool(text(&item["tool"]), &item["arguments"])
+            }
+            ("item.completed", "web_search") => progress.tool("search", item),
+            ("item.completed", "agent_message") => progress.say(text(&item["text"])),
+            ("item.completed", "error") => {
+                progress
+                    .log
+                    .line(&format!("warning: {}", text(&item["message"])));
+            }
+            ("error", _) => progress.fail(&cause(&event["message"])),
+            ("turn.failed", _) => progress.fail(&cause(&event["error"]["message"])),
+            ("turn.completed", _) => {
+                progress.error = None;
+                progress.status.usage = tokens(&event["usage"]).since(progress.earlier_usage);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Reads hooks and the session file.
+struct Hooked {
+    /// A resumed session file starts with older lines, which are not this launch's.
+    began: String,
+    turn: Value,
+}
+
+impl Reader for Hooked {
+    fn read(&mut self, event: &Value, progress: &mut Progress) {
+        match text(&event["hook_event_name"]) {
+            "" => self.on_record(event, progress),
+            "PermissionRequest" => {
+                progress.ask_permission("codex", text(&event["tool_name"]), &event["tool_input"]);
+            }
+            "PostToolUse" if matches!(progress.status.phase, Phase::NeedsPerson(_)) => {
+                progress.work();
+            }
+            _ if event["agent_id"].is_string() => {}
+            "UserPromptSubmit" => {
+                self.turn = event["turn_id"].clone();
+                progress.session(&event["session_id"]);
+                progress.transcript = event["transcript_path"].as_str().map(Into::into);
+                progress.begin_turn();
+            }
+            "Stop" => progress.idle_soon(),
+            _ => progress.work(),
+        }
+    }
+}
+
+impl Hooked {
+    fn on_record(&self, line: &Value, progress: &mut Progress) {
+        let old = text(&line["timestamp"]) < self.began.as_str();
+        match recorded_total(line) {
+            Some(total) if old => progress.earlier_usage = total,
+            Some(total) => progress.status.usage = total.since(progress.earlier_usage),
+            None => {}
+        }
+        let record = &line["payload"];
+        match text(&record["type"]) {
+            _ if old => {}
+            "message" if record["role"] == "assistant" => progress.say(&prose(&record["content"])),
+            "function_call" => {
+                let input = serde_json::from_str(text(&record["arguments"])).unwrap_or_default();
+                progress.tool(text(&record["name"]), &input);
+            }
+            "custom_tool_call" => progress.tool(text(&record["name"]), &record["input"]),
+            "function_call_output" | "custom_tool_call_output" => {
+                progress.tool_output(&prose(&record["output"]));
+            }
+            // No hook runs when a turn fails or is interrupted.
+            "task_complete" | "turn_aborted" if record["turn_id"] == self.turn => {
+                if record["error"].is_object() {
+                    progress.fail(&cause(&record["error"]["message"]));
+                }
+                progress.idle();
+            }
+            _ => {}
+        }
+    }
+}

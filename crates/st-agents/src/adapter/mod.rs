@@ -1,0 +1,275 @@
+//! One adapter per CLI: how to start it, and how to read what it reports. Hosts know nothing of
+//! any CLI, and adapters nothing of processes or tmux.
+
+mod claude;
+mod codex;
+mod opencode;
+mod pi;
+mod plain;
+mod progress;
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) use self::claude::Claude;
+pub(crate) use self::codex::Codex;
+pub(crate) use self::opencode::OpenCode;
+pub(crate) use self::pi::Pi;
+pub(crate) use self::progress::Progress;
+use crate::agent::Kind;
+use crate::error::Context;
+use crate::folder::Folder;
+use crate::{Error, Launch, Result, Tokens, prompt};
+
+/// What agents set for the commands they run. An agent that inherits these takes itself for a part
+/// of that other session: it refuses to start, keeps no transcript, or reports to the wrong place.
+pub(crate) const PARENT_SESSION: &[&str] = &[
+    "AGENT",
+    "AI_AGENT",
+    "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_NOTES_DIR",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_EXECPATH",
+    "CLAUDE_CODE_MESSAGING_SOCKET",
+    "CLAUDE_CODE_MESSAGING_TOKEN",
+    "CLAUDE_CODE_PERSONS_COREDUMP_FILTER",
+    "CLAUDE_CODE_SESSION_ATTENDED",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
+    "CLAUDE_EFFORT",
+    "CLAUDE_ENV_FILE",
+    "CLAUDE_PID",
+    "CLAUDE_PROJECT_DIR",
+    "CODEX_CI",
+    "CODEX_SANDBOX",
+    "CODEX_SANDBOX_NETWORK_DISABLED",
+    "CODEX_SESSION_ID",
+    "CODEX_THREAD_ID",
+    "OPENCODE",
+    "OPENCODE_PID",
+    "PI_CODING_AGENT",
+    opencode::OWNER,
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Mode {
+    Headless,
+    Window,
+}
+
+/// A screen that waits for a person.
+pub(crate) struct Dialog {
+    /// Any of these phrases gives it away.
+    pub(crate) signs: &'static [&'static str],
+    /// Completes a sentence that starts with the agent's name.
+    pub(crate) why: &'static str,
+}
+
+/// A CLI that converses.
+pub(crate) trait Adapter: Sync {
+    /// The npm package that installs it.
+    fn package(&self) -> &'static str;
+
+    /// Adds arguments and environment. Headless, `prompt` is already on stdin.
+    fn prepare(&self, request: &Request<'_>, invocation: &mut Invocation) -> Result<()>;
+
+    fn reader(&self, mode: Mode) -> Box<dyn Reader>;
+
+    /// The most bytes of prompt that it takes on stdin.
+    fn stdin_limit(&self) -> usize {
+        usize::MAX
+    }
+
+    /// What it may show before its first turn, when no hook runs yet.
+    fn opening_dialogs(&self) -> &'static [Dialog];
+
+    /// Phrases at the foot of the screen that show that keys would go to a dialog.
+    fn dialog_footers(&self) -> &'static [&'static str];
+}
+
+/// Reads one launch's JSON events: from stdout, or from hooks and the transcript that they name.
+pub(crate) trait Reader: Send {
+    fn read(&mut self, event: &Value, progress: &mut Progress);
+}
+
+/// What an adapter is asked to start.
+pub(crate) struct Request<'a> {
+    launch: &'a Launch,
+    mode: Mode,
+    folder: &'a Folder,
+    prompt: &'a str,
+}
+
+impl Request<'_> {
+    /// The folders to read without asking, with those of the files that pointers name.
+    fn readable(&self) -> impl Iterator<Item = &Path> {
+        let given = self.launch.readable.iter().map(PathBuf::as_path);
+        given.chain([self.folder.path()])
+    }
+
+    /// Whether the user's own arguments hold one of these flags, which then takes the place of ours.
+    fn user_passes(&self, flags: &[&str]) -> bool {
+        let mut given = self
+            .launch
+            .extra_args
+            .iter()
+            .filter_map(|arg| arg.split('=').next());
+        given.any(|flag| flags.contains(&flag))
+    }
+
+    /// The shell line of a hook that appends its input to the launch's feed.
+    fn hook_command(&self) -> Result<String> {
+        let own = [OsStr::new("hook"), self.folder.path().as_os_str()];
+        let words = self
+            .launch
+            .helper
+            .iter()
+            .map(OsString::as_os_str)
+            .chain(own);
+        let words = words.map(utf8).collect::<Result<Vec<_>>>()?;
+        shlex::try_join(words).map_err(|error| Error::Invalid(format!("helper command: {error}")))
+    }
+}
+
+/// A process to start, complete enough to be handed to another process.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Invocation {
+    pub(crate) program: OsString,
+    args: Vec<OsString>,
+    pub(crate) cwd: OsString,
+    env: Vec<(OsString, OsString)>,
+    stdin: Option<OsString>,
+    /// What a resumed conversation had used, for a CLI that counts on from there.
+    pub(crate) earlier_usage: Tokens,
+}
+
+impl Invocation {
+    fn args(&mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) {
+        self.args
+            .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+    }
+
+    fn option(&mut self, flag: &str, value: Option<impl AsRef<OsStr>>) {
+        if let Some(value) = value {
+            self.args([flag.as_ref(), value.as_ref()]);
+        }
+    }
+
+    fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.env
+            .iter()
+            .rfind(|(key, _)| key == name)
+            .map(|(_, value)| value.as_os_str())
+    }
+
+    fn set_variable(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.push((name.into(), value.into()));
+    }
+
+    /// `otherwise` is its stdin unless the prompt comes that way.
+    pub(crate) fn command(&self, otherwise: Stdio) -> Result<Command> {
+        let stdin = match &self.stdin {
+            Some(path) => File::open(path).context("read", path)?.into(),
+            None => otherwise,
+        };
+        let mut command = Command::new(&self.program);
+        command.args(&self.args).current_dir(&self.cwd).stdin(stdin);
+        command.env_clear().envs(self.env.iter().cloned());
+        Ok(command)
+    }
+}
+
+/// Works out the process for a launch, and writes the files that it needs into `folder`.
+pub(crate) fn invocation(
+    launch: &Launch,
+    program: PathBuf,
+    mode: Mode,
+    folder: &Folder,
+) -> Result<Invocation> {
+    let bytes = prompt::read(&launch.prompt_file)?;
+    let mut invocation = Invocation {
+        program: program.into(),
+        args: Vec::new(),
+        cwd: launch.cwd.clone().into(),
+        env: launch.environment().into_iter().collect(),
+        stdin: None,
+        earlier_usage: Tokens::default(),
+    };
+    match (launch.agent.adapter(), &launch.agent.0) {
+        (Some(adapter), _) => {
+            let limit = match mode {
+                Mode::Headless => adapter.stdin_limit(),
+                Mode::Window => prompt::MAX_ARGUMENT,
+            };
+            let prompt = match prompt::as_text(&bytes, limit) {
+                Some(text) => prompt::defuse(text),
+                // A copy, because the agent may read this folder without asking.
+                None => prompt::pointer(&folder.write("instructions.md", &bytes)?),
+            };
+            if mode == Mode::Headless {
+                invocation.stdin = Some(folder.write("stdin.txt", &prompt)?.into());
+            }
+            adapter.prepare(
+                &Request {
+                    launch,
+                    mode,
+                    folder,
+                    prompt: &prompt,
+                },
+                &mut invocation,
+            )?;
+        }
+        (None, Kind::Custom { args, .. }) => plain::custom(launch, args, &bytes, &mut invocation)?,
+        (None, _) => plain::script(launch, folder, &bytes, &mut invocation)?,
+    }
+    Ok(invocation)
+}
+
+/// A path or word that has to go into a CLI's JSON or TOML settings.
+fn utf8(word: &(impl AsRef<OsStr> + ?Sized)) -> Result<&str> {
+    let word = word.as_ref();
+    let fault = || {
+        format!(
+            "{} is not UTF-8, so an agent's settings cannot name it",
+            word.display()
+        )
+    };
+    word.to_str().ok_or_else(|| Error::Invalid(fault()))
+}
+
+/// The string at a place in an event; empty if there is none.
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The sum of the counts at these JSON pointers.
+fn count(value: &Value, pointers: &[&str]) -> u64 {
+    let counts = pointers
+        .iter()
+        .filter_map(|pointer| value.pointer(pointer)?.as_u64());
+    counts.fold(0, u64::saturating_add)
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The prose of a message's content, which is a string or a list of blocks.
+fn prose(content: &Value) -> String {
+    let blocks = items(content)
+        .iter()
+        .filter_map(|block| block["text"].as_str());
+    content
+        .as_str()
+        .into_iter()
+        .chain(blocks)
+        .collect::<Vec<_>>()
+        .join("\n")
+}

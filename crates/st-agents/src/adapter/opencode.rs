@@ -1,0 +1,237 @@
+//! OpenCode. Headless it prints the parts of its messages; in a window, a plugin appends its
+//! events, which hold the same parts, to the feed.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstRootNode};
+use serde_json::{Value, json};
+
+use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request};
+use super::{count, text, utf8};
+use crate::folder::FEED;
+use crate::status::Phase;
+use crate::{Error, LAUNCH_MARK, Result, Tokens};
+
+const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+/// Set by the plugin, so that an OpenCode which the agent starts does not report as the agent.
+pub(super) const OWNER: &str = "ST_OPENCODE_PID";
+/// Before it loads any plugin OpenCode installs its plugin package, and offline npm's retries take
+/// over a minute. Ours needs no package.
+const RETRIES: &str = "npm_config_fetch_retries";
+
+/// Only forwards; `launch` is defined before it.
+const PLUGIN: &str = r#"
+import { appendFileSync } from "node:fs";
+export const St = async ({ client }) => {
+  const { env, pid } = process;
+  if (env[launch.mark] !== launch.dir || (env[launch.owner] ??= `${pid}`) !== `${pid}`) return {};
+  for (const name of launch.unset) delete env[name];
+  const tell = (event) => appendFileSync(launch.feed, JSON.stringify(event) + "\n");
+  const { resume } = launch;
+  launch.resume = null;
+  if (resume) setTimeout(() => client.session.promptAsync(resume));
+  const wanted = /^(session\.(created|status|error)|message\.part\.updated|permission|question)/;
+  return { event: async ({ event }) => { if (wanted.test(event.type)) tell(event); } };
+};
+"#;
+
+pub(crate) struct OpenCode;
+
+impl Adapter for OpenCode {
+    fn package(&self) -> &'static str {
+        "opencode-ai"
+    }
+
+    fn prepare(&self, request: &Request<'_>, invocation: &mut Invocation) -> Result<()> {
+        let launch = request.launch;
+        let mut plugin = None;
+        match request.mode {
+            Mode::Headless => invocation.args(["run", "--format", "json"]),
+            Mode::Window => {
+                plugin = Some(write_plugin(request, invocation)?);
+                if launch.resume.is_none() {
+                    invocation.args([format!("--prompt={}", request.prompt)]);
+                }
+            }
+        }
+        let config = config(request, invocation, plugin)?;
+        invocation.set_variable(CONFIG, config);
+        invocation.args(launch.skip_permissions.then_some("--auto"));
+        invocation.option("--model", launch.model.as_ref());
+        invocation.option("--session", launch.resume.as_ref());
+        invocation.args(&launch.extra_args);
+        Ok(())
+    }
+
+    fn reader(&self, _: Mode) -> Box<dyn Reader> {
+        Box::new(Events::default())
+    }
+
+    fn opening_dialogs(&self) -> &'static [Dialog] {
+        &[Dialog {
+            signs: &["Connect a provider"],
+            why: "asks you to log in",
+        }]
+    }
+
+    fn dialog_footers(&self) -> &'static [&'static str] {
+        &["Allow once", "enter confirm", "esc dismiss"]
+    }
+}
+
+fn write_plugin(request: &Request<'_>, invocation: &mut Invocation) -> Result<PathBuf> {
+    let mut unset = Vec::new();
+    if invocation.variable(RETRIES).is_none() {
+        invocation.set_variable(RETRIES, "0");
+        unset.push(RETRIES);
+    }
+    // OpenCode ignores `--prompt` when it continues a session, so the plugin submits it.
+    let resume = request.launch.resume.as_ref().map(|session| {
+        let mut body = json!({"parts": [{"type": "text", "text": request.prompt}]});
+        let model = request
+            .launch
+            .model
+            .as_ref()
+            .and_then(|model| model.split_once('/'));
+        if let Some((provider, model)) = model {
+            body["model"] = json!({"providerID": provider, "modelID": model});
+        }
+        json!({"path": {"id": session}, "body": body})
+    });
+    let launch = json!({
+        "mark": LAUNCH_MARK,
+        "dir": utf8(request.folder.path())?,
+        "feed": utf8(&request.folder.file(FEED))?,
+        "owner": OWNER,
+        "unset": unset,
+        "resume": resume,
+    });
+    request
+        .folder
+        .write("st.js", format!("const launch = {launch};{PLUGIN}"))
+}
+
+/// The user's inline config with our folders and plugin added. It is edited in place, because the
+/// order of its permission rules matters.
+fn config(
+    request: &Request<'_>,
+    invocation: &Invocation,
+    plugin: Option<PathBuf>,
+) -> Result<String> {
+    let invalid = |cause: String| Error::Invalid(format!("{CONFIG} is not valid: {cause}"));
+    let theirs = invocation
+        .variable(CONFIG)
+        .map(utf8)
+        .transpose()?
+        .unwrap_or_default();
+    let root = CstRootNode::parse(theirs, &ParseOptions::default())
+        .map_err(|error| invalid(error.to_string()))?;
+    let top = root
+        .object_value_or_create()
+        .ok_or_else(|| invalid("not an object".into()))?;
+    if let Some(plugin) = plugin {
+        let plugins = top.array_value_or_create("plugin");
+        let plugins = plugins.ok_or_else(|| invalid("`plugin` is not a list".into()))?;
+        plugins.append(string(utf8(&plugin)?));
+    }
+    let mut rules = top;
+    for key in ["permission", "external_directory"] {
+        // One action in place of a table is short for a rule on `*`.
+        let action = rules
+            .get(key)
+            .and_then(|rule| rule.value()?.as_string_lit());
+        rules = rules.object_value_or_set(key);
+        if let Some(action) = action.and_then(|action| action.decoded_value().ok()) {
+            rules.append("*", string(&action));
+        }
+    }
+    let writable = request.launch.writable.iter().map(PathBuf::as_path);
+    for folder in request.readable().chain(writable) {
+        rules.append(&format!("{}/*", utf8(folder)?), string("allow"));
+    }
+    Ok(root.to_string())
+}
+
+fn string(text: &str) -> CstInputValue {
+    CstInputValue::String(text.to_owned())
+}
+
+#[derive(Default)]
+struct Events {
+    /// The sessions of subagents, whose turns are not the agent's.
+    children: HashSet<String>,
+    /// The last finished part. OpenCode may announce one twice.
+    last_part: Value,
+}
+
+impl Reader for Events {
+    fn read(&mut self, event: &Value, progress: &mut Progress) {
+        // A plugin's event wraps what a printed one holds at the top.
+        let facts = event.get("properties").unwrap_or(event);
+        let session = facts["part"]
+            .get("sessionID")
+            .unwrap_or(&facts["sessionID"]);
+        let own = !self.children.contains(text(session));
+        if event.get("properties").is_none() {
+            progress.session(session);
+        }
+        match (text(&event["type"]), text(&facts["status"]["type"])) {
+            ("session.created", _) if facts["info"]["parentID"].is_string() => {
+                self.children.insert(text(&facts["info"]["id"]).to_owned());
+            }
+            ("session.status", "idle") if own => progress.idle(),
+            ("session.status", "busy")
+                if own && (progress.status.turns == 0 || progress.status.phase == Phase::Idle) =>
+            {
+                progress.session(session);
+                progress.begin_turn();
+            }
+            ("permission.asked", _) => {
+                progress.ask_permission(
+                    "opencode",
+                    text(&facts["permission"]),
+                    &facts["patterns"][0],
+                );
+            }
+            ("question.asked", _) => progress.ask("opencode asks a question".into()),
+            ("permission.replied" | "question.replied" | "question.rejected", _) => progress.work(),
+            ("error" | "session.error", _) if own => {
+                let error = &facts["error"];
+                progress.fail(
+                    error["data"]["message"]
+                        .as_str()
+                        .unwrap_or(text(&error["name"])),
+                );
+            }
+            _ => self.on_part(&facts["part"], own, progress),
+        }
+    }
+}
+
+impl Events {
+    fn on_part(&mut self, part: &Value, own: bool, progress: &mut Progress) {
+        let state = &part["state"];
+        match text(&part["type"]) {
+            _ if part["id"] == self.last_part => return,
+            "step-finish" => {
+                progress.status.usage += Tokens {
+                    input: count(part, &["/tokens/input", "/tokens/cache/write"]),
+                    output: count(part, &["/tokens/output", "/tokens/reasoning"]),
+                    cached: count(part, &["/tokens/cache/read"]),
+                };
+            }
+            "text" if own && part["time"]["end"].is_number() => {
+                progress.error = None;
+                progress.say(text(&part["text"]));
+            }
+            "tool" if matches!(text(&state["status"]), "completed" | "error") => {
+                progress.tool(text(&part["tool"]), &state["input"]);
+                progress.tool_output(state["output"].as_str().unwrap_or(text(&state["error"])));
+            }
+            _ => return,
+        }
+        self.last_part = part["id"].clone();
+    }
+}

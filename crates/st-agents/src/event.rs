@@ -1,0 +1,108 @@
+//! What a running agent reports, in the same words for every CLI and host.
+
+use std::iter::Sum;
+use std::ops::{Add, AddAssign};
+use std::process::ExitStatus;
+
+use serde::{Deserialize, Serialize};
+
+/// One change in a running agent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// The id by which [`Launch::resume`](crate::Launch::resume) continues this conversation.
+    Session(String),
+    /// The running total of this launch alone, also when it resumed a conversation.
+    Usage(Tokens),
+    /// The agent's latest message, at most 8 KiB of it. For an agent that does not converse, its
+    /// last line of output, sent once before `Exited`.
+    Said(String),
+    /// A turn began, or a dialog was answered.
+    Working,
+    /// In a window, the turn ended. Follows that turn's `Usage` and `Said`.
+    Idle,
+    /// A dialog waits for an answer; the text says which.
+    NeedsPerson(String),
+    /// The agent and all that it started have ended. Always the last event.
+    Exited(Exit),
+}
+
+/// How an agent ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    /// It exited with status 0, and its last turn did not end in an error.
+    Success,
+    /// The exit status, with the model's error or the end of the output.
+    Failed(String),
+    /// Its window was closed, or tmux is gone.
+    Vanished,
+}
+
+impl Exit {
+    /// Some CLIs exit 0 after a model error, so a reported `error` outweighs the status.
+    pub(crate) fn judge(status: ExitStatus, error: Option<&str>, last_output: &str) -> Self {
+        let ended = match status.code() {
+            Some(code) => format!("exit status {code}"),
+            None => format!("ended by {status}"),
+        };
+        match (status.success(), error.unwrap_or(last_output).trim()) {
+            (true, _) if error.is_none() => Self::Success,
+            (true, cause) => Self::Failed(format!("the turn ended in an error: {cause}")),
+            (false, "") => Self::Failed(ended),
+            (false, cause) => Self::Failed(format!("{ended}: {cause}")),
+        }
+    }
+}
+
+/// Tokens that an agent used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tokens {
+    /// Input that was not read from the provider's cache.
+    pub input: u64,
+    /// Output, reasoning included.
+    pub output: u64,
+    /// Input that was read from the provider's cache.
+    pub cached: u64,
+}
+
+impl Tokens {
+    /// All three kinds together.
+    pub fn total(&self) -> u64 {
+        self.input
+            .saturating_add(self.output)
+            .saturating_add(self.cached)
+    }
+
+    /// What was used after the total stood at `earlier`.
+    pub(crate) fn since(self, earlier: Self) -> Self {
+        Self {
+            input: self.input.saturating_sub(earlier.input),
+            output: self.output.saturating_sub(earlier.output),
+            cached: self.cached.saturating_sub(earlier.cached),
+        }
+    }
+}
+
+impl Add for Tokens {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            input: self.input.saturating_add(other.input),
+            output: self.output.saturating_add(other.output),
+            cached: self.cached.saturating_add(other.cached),
+        }
+    }
+}
+
+impl AddAssign for Tokens {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sum for Tokens {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), Add::add)
+    }
+}

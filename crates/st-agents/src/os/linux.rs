@@ -1,0 +1,42 @@
+//! Processes as `/proc` shows them.
+
+use std::{fs, io};
+
+use nix::sys::signal::Signal;
+use nix::unistd::Pid;
+
+use super::Process;
+
+/// Every live process; `mark` is a `NAME=value` entry of the environment.
+pub(crate) fn processes(mark: &[u8]) -> io::Result<Vec<Process>> {
+    let pids = fs::read_dir("/proc")?.flatten();
+    let pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    Ok(pids.filter_map(|pid| process(pid, mark)).collect())
+}
+
+fn process(pid: i32, mark: &[u8]) -> Option<Process> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let (name, fields) = stat.rsplit_once(") ")?;
+    let [state, parent, _group, session, ..] = fields.split(' ').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    if matches!(state, "Z" | "X") {
+        return None;
+    }
+    let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    Some(Process {
+        pid: Pid::from_raw(pid),
+        parent: Pid::from_raw(parent.parse().ok()?),
+        session: Pid::from_raw(session.parse().ok()?),
+        marked: environment
+            .split(|&byte| byte == 0)
+            .any(|entry| entry == mark),
+        is_tmux_server: name.ends_with("(tmux: server"),
+    })
+}
+
+/// TERM and not KILL, because Codex's launcher passes it on to the real program.
+pub(super) fn end_with_parent() -> nix::Result<()> {
+    nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)
+}

@@ -1,0 +1,35 @@
+//! What differs between systems: listing processes, and tying a child's life to its parent's.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use nix::unistd::Pid;
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
+mod system;
+
+pub(crate) use system::processes;
+
+/// A live process, as far as ending a launch needs to know it.
+pub(crate) struct Process {
+    pub(crate) pid: Pid,
+    pub(crate) parent: Pid,
+    pub(crate) session: Pid,
+    /// Its environment holds the entry that was asked for.
+    pub(crate) marked: bool,
+    pub(crate) is_tmux_server: bool,
+}
+
+/// Gives the child a session of its own, away from our terminal and its Ctrl-C. Where the system
+/// can, the child is also told to end when the *thread* that spawns it does.
+#[allow(unsafe_code)]
+pub(crate) fn detach(command: &mut Command) {
+    let in_child = || {
+        nix::unistd::setsid()?;
+        Ok(system::end_with_parent()?)
+    };
+    // SAFETY: the closure only makes system calls that are safe between fork and exec, and does
+    // not allocate.
+    unsafe { command.pre_exec(in_child) };
+}

@@ -1,0 +1,52 @@
+//! Processes as `ps` shows them, for systems without `/proc`.
+
+use std::io;
+use std::process::{Command, Stdio};
+
+use nix::unistd::{Pid, getsid};
+
+use super::Process;
+
+/// Every live process; `mark` is a `NAME=value` entry of the environment.
+pub(crate) fn processes(mark: &[u8]) -> io::Result<Vec<Process>> {
+    let with_environment = if cfg!(target_os = "macos") {
+        "-E"
+    } else {
+        "-e"
+    };
+    let listing = Command::new("ps")
+        .args([
+            "-axww",
+            with_environment,
+            "-o",
+            "pid=,ppid=,stat=,ucomm=,command=",
+        ])
+        .stdin(Stdio::null())
+        .output()?;
+    let mark = format!(" {} ", String::from_utf8_lossy(mark));
+    let listing = String::from_utf8_lossy(&listing.stdout);
+    Ok(listing
+        .lines()
+        .filter_map(|line| process(line, &mark))
+        .collect())
+}
+
+fn process(line: &str, mark: &str) -> Option<Process> {
+    let mut fields = line.split_whitespace();
+    let pid = Pid::from_raw(fields.next()?.parse().ok()?);
+    let parent = Pid::from_raw(fields.next()?.parse().ok()?);
+    fields.next().filter(|state| !state.starts_with('Z'))?;
+    let session = getsid(Some(pid)).ok()?;
+    Some(Process {
+        pid,
+        parent,
+        session,
+        marked: format!("{line} ").contains(mark),
+        is_tmux_server: fields.next()? == "tmux" && session == pid,
+    })
+}
+
+/// There is no such call here. An orphan ends at its next write, or by `end_launch`.
+pub(super) fn end_with_parent() -> nix::Result<()> {
+    Ok(())
+}

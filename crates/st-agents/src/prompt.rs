@@ -1,0 +1,60 @@
+//! Gets a user's text to an agent unchanged: directly where the way can carry it, and as a pointer
+//! to a file where it cannot.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::error::Context;
+use crate::{Error, Result};
+
+/// The largest prompt file or message that is accepted: 8 MiB.
+pub const MAX_PROMPT_BYTES: usize = 8 * 1024 * 1024;
+/// Linux refuses a single argument of 128 KiB.
+pub(crate) const MAX_ARGUMENT: usize = 120_000;
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| {
+            file.take(MAX_PROMPT_BYTES as u64 + 1)
+                .read_to_end(&mut bytes)
+        })
+        .context("read", path)?;
+    check_size(&bytes, path.display())?;
+    Ok(bytes)
+}
+
+pub(crate) fn check_size(bytes: &[u8], what: impl std::fmt::Display) -> Result<()> {
+    if bytes.len() > MAX_PROMPT_BYTES {
+        let limit = MAX_PROMPT_BYTES >> 20;
+        return Err(Error::Invalid(format!(
+            "{what} is larger than the limit of {limit} MiB"
+        )));
+    }
+    Ok(())
+}
+
+/// The prompt as text, if a way that carries `limit` bytes can take it.
+pub(crate) fn as_text(bytes: &[u8], limit: usize) -> Option<&str> {
+    let text = str::from_utf8(bytes)
+        .ok()
+        .filter(|text| text.len() <= limit && !text.contains('\0'));
+    text.map(|text| text.trim_start_matches('\u{feff}'))
+}
+
+/// Puts a line before text that a CLI would take for a flag, a subcommand, a slash command, a
+/// shell escape or a file.
+pub(crate) fn defuse(text: &str) -> String {
+    let special = |first: char| first.is_whitespace() || "-/!@#$&?".contains(first);
+    if text.starts_with(special) || !text.trim().contains(char::is_whitespace) {
+        format!("From the user:\n\n{text}")
+    } else {
+        text.to_owned()
+    }
+}
+
+pub(crate) fn pointer(file: &Path) -> String {
+    let file = file.display();
+    format!("Your instructions are in the file {file} . Read all of it, then do what it says.")
+}

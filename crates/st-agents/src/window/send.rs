@@ -1,0 +1,86 @@
+//! Sends a message to an agent in a window: one bracketed paste and Enter, and only while the
+//! keys are known to reach its input box.
+
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use super::{Window, dialog, wait_until};
+use crate::adapter::Adapter;
+use crate::folder::{Folder, STATUS};
+use crate::status::{Phase, Status};
+use crate::{Error, Result, prompt};
+
+const MAX_PASTE: usize = 64 * 1024;
+/// Interfaces take an Enter that follows a paste too closely for a part of it.
+const SETTLE: Duration = Duration::from_millis(300);
+
+pub(crate) fn send(folder: &Folder, window: &Window, text: &str) -> Result<()> {
+    let adapter = window.agent.adapter().ok_or(Error::CannotSend)?;
+    prompt::check_size(text.as_bytes(), "the message")?;
+    if text.trim().is_empty() {
+        return Err(Error::Invalid("the message is empty".into()));
+    }
+    // Two senders must not mix their pastes.
+    let _turn = folder.lock("send.lock")?;
+    let pane = &window.pane;
+    let (before, screen) = ready(folder, window, adapter)?;
+    pane.paste(&pasteable(folder, text)?)?;
+    wait_until(Duration::from_secs(3), || {
+        pane.screen().ok().is_none_or(|now| now != screen)
+    });
+    thread::sleep(SETTLE);
+    ready(folder, window, adapter)?;
+    pane.press_enter()?;
+
+    // An idle agent shows that it took the message by starting a turn. A busy machine can still
+    // swallow the Enter, and another one in an empty box does nothing.
+    let taken = || {
+        folder
+            .load::<Status>(STATUS)
+            .ok()
+            .flatten()
+            .is_none_or(|now| now != before)
+    };
+    for _ in 0..3 {
+        if before.phase != Phase::Idle || wait_until(Duration::from_secs(4), taken) {
+            return Ok(());
+        }
+        ready(folder, window, adapter)?;
+        pane.press_enter()?;
+    }
+    Err(Error::AtDialog(
+        "the message was pasted, but no turn began; see its window".into(),
+    ))
+}
+
+/// The status and the screen, if keys would reach the conversation.
+fn ready(folder: &Folder, window: &Window, adapter: &dyn Adapter) -> Result<(Status, String)> {
+    let screen = window.pane.screen()?;
+    let status: Status = folder.load(STATUS)?.unwrap_or_default();
+    match &status.phase {
+        Phase::Exited(_) => Err(Error::PaneGone(window.pane.id().to_owned())),
+        Phase::Starting => Err(Error::AtDialog("it has not started its first turn".into())),
+        Phase::NeedsPerson(why) => Err(Error::AtDialog(why.clone())),
+        _ if dialog::is_showing(adapter, &screen) => {
+            Err(Error::AtDialog("a dialog is open".into()))
+        }
+        Phase::Working | Phase::Idle => Ok((status, screen)),
+    }
+}
+
+/// The message itself if a paste carries it intact, or else a pointer to a file that holds it.
+fn pasteable(folder: &Folder, text: &str) -> Result<String> {
+    // Input boxes rewrite tabs and CRs, and an escape would end the paste.
+    let plain = !text.contains(|c: char| c.is_control() && c != '\n');
+    if plain && text.len() <= MAX_PASTE {
+        // The space ends a last word that would open a completion menu or escape the Enter.
+        return Ok(format!("{} ", prompt::defuse(text)));
+    }
+    let now = SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_micros();
+    Ok(prompt::pointer(
+        &folder.write(&format!("message-{now}.md"), text)?,
+    ))
+}
