@@ -1,0 +1,44 @@
+//! What every kind of gate has in common.
+
+use std::fmt::Debug;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::{Context, Outcome};
+
+/// One condition that work must meet to count as done.
+#[async_trait]
+pub trait Gate: Debug + Send + Sync {
+    /// What people call this gate.
+    fn name(&self) -> &str;
+
+    /// How costly a check is, which decides when [`check_all`](crate::check_all) makes it.
+    fn stage(&self) -> Stage;
+
+    /// Canonical text that is equal for two gates exactly if they judge the same way; the
+    /// name is no part of it. Store it beside a verdict to tell later whether that still counts.
+    fn definition(&self) -> String;
+
+    /// Judges the work. A gate that cannot run fails, saying why.
+    ///
+    /// Dropping the future stops the check.
+    async fn check(&self, context: &Context) -> Outcome;
+}
+
+/// What a gate spends on a check, ordered from cheap to costly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Stage {
+    /// Looks for something that the work was to produce.
+    Product,
+    /// Reads recorded facts.
+    Graph,
+    /// Runs a command.
+    Command,
+    /// Asks a language model.
+    Model,
+    /// Asks a person.
+    Person,
+}

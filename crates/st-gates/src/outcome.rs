@@ -1,0 +1,77 @@
+//! What a gate answers.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Evidence;
+use crate::evidence::printable_lines;
+
+/// Whether a gate's condition is met.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// It is met.
+    Pass,
+    /// It is not met, or the gate could not find out.
+    Fail,
+    /// It is not met yet, but may be later with no change to the work.
+    Pending,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Pending => "pending",
+        })
+    }
+}
+
+/// A verdict and the grounds for it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The answer.
+    pub verdict: Verdict,
+    /// Why, in one line.
+    pub reason: String,
+    /// What the gate saw.
+    pub evidence: Evidence,
+}
+
+impl Outcome {
+    /// An outcome with no evidence yet. The reason is folded into one printable line.
+    pub fn new(verdict: Verdict, reason: impl AsRef<str>) -> Self {
+        let reason = printable_lines(reason.as_ref())
+            .collect::<Vec<_>>()
+            .join(" ");
+        Self {
+            verdict,
+            reason,
+            evidence: Evidence::new(),
+        }
+    }
+
+    /// A [`Verdict::Pass`].
+    pub fn pass(reason: impl AsRef<str>) -> Self {
+        Self::new(Verdict::Pass, reason)
+    }
+
+    /// A [`Verdict::Fail`].
+    pub fn fail(reason: impl AsRef<str>) -> Self {
+        Self::new(Verdict::Fail, reason)
+    }
+
+    /// A [`Verdict::Pending`].
+    pub fn pending(reason: impl AsRef<str>) -> Self {
+        Self::new(Verdict::Pending, reason)
+    }
+
+    /// Replaces the evidence.
+    #[must_use]
+    pub fn with_evidence(self, evidence: Evidence) -> Self {
+        Self { evidence, ..self }
+    }
+}
