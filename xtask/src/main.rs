@@ -1,3 +1,43 @@
-//! The demo, tests, lints and benchmarks of this workspace.
+//! The demo, tests and lints of this workspace.
 
-fn main() {}
+mod checks;
+mod demo;
+mod shell;
+mod tools;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+/// The demo, tests and lints of this workspace.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run a four-task plan on a small project in a scratch repository
+    Demo {
+        /// An installed agent, such as claude; sh needs no model
+        #[arg(long, default_value = "sh")]
+        agent: String,
+    },
+    /// Install under target/ what the tests need, and run them all
+    Test {
+        /// Run only the tests whose names contain one of these
+        filter: Vec<String>,
+    },
+    /// Run rustfmt, clippy, rustdoc and ShellCheck, with warnings denied
+    Lint,
+}
+
+fn main() -> Result<()> {
+    let task = Task::parse();
+    // Read now and not when compiling, so that a checkout that has moved finds itself.
+    let xtask = std::env::var_os("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
+    let mut root = PathBuf::from(xtask);
+    root.pop();
+    match task {
+        Task::Demo { agent } => demo::run(&root, &agent),
+        Task::Test { filter } => checks::test(&root, &filter),
+        Task::Lint => checks::lint(&root),
+    }
+}

@@ -1,0 +1,45 @@
+//! The tests and lints that CI runs.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::demo::EXAMPLE;
+use crate::shell::Shell;
+use crate::tools::Tools;
+
+pub(crate) fn test(root: &Path, filter: &[String]) -> Result<()> {
+    let tools = Tools::open(root)?;
+    tools.need_agents()?;
+    tools.need_program("tmux", "-V")?;
+    let shell = Shell::new(root).path_first(&tools.finish())?;
+
+    let args = "test --workspace --all-features --no-fail-fast -- --include-ignored";
+    shell.run(
+        "cargo",
+        args.split(' ').chain(filter.iter().map(String::as_str)),
+    )
+}
+
+pub(crate) fn lint(root: &Path) -> Result<()> {
+    let tools = Tools::open(root)?;
+    tools.need_program("shellcheck", "--version")?;
+    let shell = Shell::new(root)
+        .path_first(&tools.finish())?
+        .env("RUSTDOCFLAGS", "-D warnings");
+
+    for args in [
+        "fmt --all --check",
+        "clippy --workspace --all-targets --all-features -- -D warnings",
+        "doc --workspace --all-features --no-deps",
+    ] {
+        shell.run("cargo", args.split(' '))?;
+    }
+
+    let mut scripts = vec![root.join(".ci/run")];
+    for entry in fs::read_dir(root.join(EXAMPLE).join("plan"))? {
+        scripts.extend(Some(entry?.path()).filter(|path| path.extension() == Some("sh".as_ref())));
+    }
+    shell.run("shellcheck", scripts)
+}
