@@ -9,7 +9,7 @@ use std::path::Path;
 use crate::error::Doing;
 use crate::git::Git;
 use crate::obstacles::{Edit, Node};
-use crate::{CommitId, Error, Result, TreeId, disk};
+use crate::{Error, Result, TreeId, disk};
 
 /// What git says when it has refused before writing anything.
 const REFUSALS: [&str; 5] = [
@@ -20,7 +20,7 @@ const REFUSALS: [&str; 5] = [
     "would lose untracked",
 ];
 
-pub(crate) fn switch(git: &Git, from: &CommitId, to: &TreeId, edits: &[&Edit]) -> Result<()> {
+pub(crate) fn switch(git: &Git, from: &TreeId, to: &TreeId, edits: &[&Edit]) -> Result<()> {
     let backup = tempfile::Builder::new()
         .prefix("st-merge-")
         .tempdir_in(&git.git_dir)

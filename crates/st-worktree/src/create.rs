@@ -27,6 +27,12 @@ impl Worktree {
     ) -> Result<()> {
         let registry = Registry::lock(self.checkout())?;
         let existed = self.require_free(reuse.then_some(start))?;
+        if self.entry().is_some() {
+            // Its folder was deleted by hand, but its index and `HEAD` may hold work.
+            return Err(Error::PathExists {
+                path: self.path().into(),
+            });
+        }
         let claim = self.claim();
         disk::make_parent(&claim)?;
         fs::write(&claim, self.branch()).at("write", &claim)?;
@@ -101,8 +107,13 @@ pub(crate) fn populate(checkout: &Checkout, entry: &Entry) -> Result<()> {
     let git = entry.git();
     let start = entry.start.as_str();
     if let Err(error) = git.call("read-tree").args(["--reset", "-u", start]).run() {
-        let lfs = matches!(&error, Error::Git { stderr, .. } if stderr.contains("git-lfs"))
-            && !lfs_works(&git)?;
+        let absent = |line: &str| {
+            line.contains("git-lfs")
+                && (line.contains("not found")
+                    || line.contains("cannot exec")
+                    || line.contains("cannot run"))
+        };
+        let lfs = matches!(&error, Error::Git { stderr, .. } if stderr.lines().any(absent));
         return Err(if lfs { Error::LfsMissing } else { error });
     }
     // With no filter set up, git writes pointers in place of the files and says nothing.
@@ -115,7 +126,7 @@ pub(crate) fn populate(checkout: &Checkout, entry: &Entry) -> Result<()> {
     {
         return Err(Error::LfsMissing);
     }
-    include::copy(checkout, &entry.path)?;
+    include::copy(checkout, &git)?;
     git.hook("post-checkout", &[&"0".repeat(start.len()), start, "1"])
 }
 
@@ -125,6 +136,6 @@ fn lfs_works(git: &Git) -> Result<bool> {
         .args(["--get-regexp", r"^filter\.lfs\.(process|smudge)$"])
         .optional()?;
     Ok(filter.is_some_and(|filter| {
-        !filter.contains(" git-lfs ") || git.call("lfs").arg("version").run().is_ok()
+        !filter.contains("git-lfs ") || git.call("lfs").arg("version").run().is_ok()
     }))
 }

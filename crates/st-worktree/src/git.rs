@@ -84,9 +84,8 @@ impl Git {
 
     /// A call for our own purposes: no hooks, and messages that can be recognised.
     pub(crate) fn call(&self, name: &'static str) -> Call<'_> {
-        let mut call = self.prepare(name, SETTINGS);
+        let mut call = self.prepare(name, SETTINGS).untranslated();
         call.command
-            .env("LANGUAGE", "en")
             .env("GIT_OPTIONAL_LOCKS", "0")
             .env("GIT_TERMINAL_PROMPT", "0");
         call
@@ -139,21 +138,25 @@ impl Git {
         }
     }
 
-    /// Runs `change` once the index is free, and again if someone took the lock first.
+    /// Runs `change` once the index is free, and again if it ran into that lock or a ref's.
     pub(crate) fn when_unlocked<T>(&self, mut change: impl FnMut() -> Result<T>) -> Result<T> {
-        let path = self.git_dir.join("index.lock");
+        let index_lock = self.git_dir.join("index.lock");
         let deadline = Instant::now() + LOCK_PATIENCE;
-        while Instant::now() < deadline {
-            if !disk::present(&path) {
-                match change() {
-                    Err(Error::Git { stderr, .. })
-                        if stderr.contains("index.lock': File exists") => {}
-                    result => return result,
+        loop {
+            let path = if disk::present(&index_lock) {
+                index_lock.clone()
+            } else {
+                let result = change();
+                match result.as_ref().err().and_then(lock_named_in) {
+                    Some(path) => path,
+                    None => return result,
                 }
+            };
+            if Instant::now() >= deadline {
+                return Err(Error::Locked { path });
             }
             std::thread::sleep(Duration::from_millis(25));
         }
-        Err(Error::Locked { path })
     }
 
     /// Refuses while a merge, rebase or the like is under way.
@@ -216,6 +219,11 @@ impl Call<'_> {
             bytes.push(0);
         }
         self.args(["-z", "--stdin"]).input(bytes)
+    }
+
+    /// Keeps git's messages, and the system's within them, in the words that we look for.
+    pub(crate) fn untranslated(self) -> Self {
+        self.env("LANGUAGE", "en")
     }
 
     /// Lets the command finish even if the user interrupts us.
@@ -328,6 +336,15 @@ impl Call<'_> {
             output
         }))
     }
+}
+
+fn lock_named_in(error: &Error) -> Option<PathBuf> {
+    let Error::Git { stderr, .. } = error else {
+        return None;
+    };
+    let (_, rest) = stderr.split_once("Unable to create '")?;
+    let (stem, _) = rest.split_once(".lock': File exists")?;
+    Some(format!("{stem}.lock").into())
 }
 
 /// The fields of `-z` output.

@@ -9,13 +9,14 @@ use gix_ignore::glob::pattern::{Case, Mode};
 use gix_ignore::glob::{Pattern, wildmatch};
 
 use crate::error::Doing;
+use crate::git::Git;
 use crate::{Checkout, Result, disk, git, os};
 
 const SLASHES: wildmatch::Mode = wildmatch::Mode::NO_MATCH_SLASH_LITERAL;
 
 /// Copies the checkout's ignored files that the list matches. Nothing in `target` is replaced.
-pub(crate) fn copy(checkout: &Checkout, target: &Path) -> Result<()> {
-    let root = checkout.root();
+pub(crate) fn copy(checkout: &Checkout, worktree: &Git) -> Result<()> {
+    let (root, target) = (checkout.root(), worktree.root.as_path());
     let list = root.join(".worktreeinclude");
     let patterns = match fs::read(&list) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
@@ -38,6 +39,7 @@ pub(crate) fn copy(checkout: &Checkout, target: &Path) -> Result<()> {
         })
         .collect();
 
+    let ignored = Private(pending.iter().map(|(path, _)| path.clone()).collect());
     let mut made = HashSet::new();
     while let Some((path, inherited)) = pending.pop() {
         let source = root.join(&path);
@@ -67,7 +69,50 @@ pub(crate) fn copy(checkout: &Checkout, target: &Path) -> Result<()> {
             disk::copy(&source, &target.join(&path))?;
         }
     }
-    Ok(())
+    let untracked = worktree
+        .call("ls-files")
+        .args(["-z", "--others", "--exclude-standard"])
+        .paths()?;
+    ignored.covering(&untracked).save(worktree)
+}
+
+/// Copied files and folders that the worktree does not ignore, because the rule that ignores
+/// them in the checkout is not committed. They are often secrets, and are not the worker's work.
+pub(crate) struct Private(pub(crate) HashSet<PathBuf>);
+
+impl Private {
+    const FILE: &str = "st-included";
+
+    pub(crate) fn load(worktree: &Git) -> Result<Self> {
+        let file = worktree.git_dir.join(Self::FILE);
+        let listing = match fs::read(&file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            other => other.at("read", &file)?,
+        };
+        Ok(Self(git::fields(&listing).map(os::path_from).collect()))
+    }
+
+    fn save(&self, worktree: &Git) -> Result<()> {
+        let file = worktree.git_dir.join(Self::FILE);
+        let paths: Vec<_> = self.0.iter().map(|path| os::bytes_of(path)).collect();
+        fs::write(&file, paths.join(&0)).at("write", &file)
+    }
+
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        path.ancestors().any(|path| self.0.contains(path))
+    }
+
+    /// Only those that are, or hold, one of `paths`.
+    pub(crate) fn covering(&self, paths: &[PathBuf]) -> Self {
+        Self(
+            paths
+                .iter()
+                .flat_map(|path| path.ancestors())
+                .filter_map(|path| self.0.get(path))
+                .cloned()
+                .collect(),
+        )
+    }
 }
 
 /// Makes the folders above `path`, unless the worktree has a file or a link in the way.

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 use crate::error::Doing;
 use crate::git::{self, Call, Git};
+use crate::include::Private;
 use crate::{Error, Result, TreeId, disk, os};
 
 pub(crate) struct PrivateIndex<'a> {
@@ -123,7 +124,19 @@ impl<'a> PrivateIndex<'a> {
 
     /// Stages every file that is not ignored nor under `except`, and gives the tree.
     pub(crate) fn stage_all(&self, except: &[PathBuf]) -> Result<TreeId> {
-        let except = except.iter().map(|path| {
+        let mut private = Private::load(self.git)?;
+        if !private.0.is_empty() {
+            // What the worker has chosen to track counts wherever it lies.
+            self.call("add").args(["--update", "--sparse"]).run()?;
+            // Git refuses a pathspec that has since come to be ignored.
+            private = private.covering(
+                &self
+                    .call("ls-files")
+                    .args(["-z", "--others", "--exclude-standard"])
+                    .paths()?,
+            );
+        }
+        let except = except.iter().chain(&private.0).map(|path| {
             let mut pathspec = OsString::from(":(exclude,literal)");
             pathspec.push(path);
             pathspec
@@ -137,7 +150,10 @@ impl<'a> PrivateIndex<'a> {
 
     /// Paths that differ from `HEAD` or the index, each with its two status letters.
     pub(crate) fn status(&self, options: [&str; 2]) -> Result<Vec<([u8; 2], PathBuf)>> {
-        status(self.call("status").args(options))
+        let private = Private::load(self.git)?;
+        let mut entries = status(self.call("status").args(options))?;
+        entries.retain(|(letters, path)| letters != b"??" || !private.covers(path));
+        Ok(entries)
     }
 }
 

@@ -173,17 +173,19 @@ impl PreparedMerge<'_> {
             require_unmoved()?;
             let lock = lock?;
             let pending = obstacles::require_clear(&git, &self.tree, &self.edits)?;
-            apply::switch(&git, &self.head, &self.tree, &pending)?;
+            let from = if pending.len() == self.edits.len() {
+                git.tree_of(&self.head)?
+            } else {
+                obstacles::before(&git, &self.tree, &pending)?
+            };
+            apply::switch(&git, &from, &self.tree, &pending)?;
             if squash {
                 return Ok(());
             }
             lock.commit().inspect_err(|_| {
-                let back = git.call("read-tree").args([
-                    "-m",
-                    "-u",
-                    self.tree.as_str(),
-                    self.head.as_str(),
-                ]);
+                let back =
+                    git.call("read-tree")
+                        .args(["-m", "-u", self.tree.as_str(), from.as_str()]);
                 let _ = back.shielded().run();
             })
         })?;

@@ -14,6 +14,8 @@ pub(crate) struct Edit {
     pub(crate) path: PathBuf,
     pub(crate) before: Option<Node>,
     pub(crate) after: Option<Node>,
+    /// Its mode and object before, as `update-index --index-info` takes them.
+    old_entry: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,13 +38,48 @@ pub(crate) fn edits(git: &Git, from: &CommitId, to: &TreeId) -> Result<Vec<Edit>
     let mut edits = Vec::new();
     // ":MODE MODE OBJECT OBJECT STATUS", then the path.
     while let (Some(header), Some(path)) = (fields.next(), fields.next()) {
+        let details = git::text(header);
+        let details: Vec<_> = details
+            .trim_start_matches(':')
+            .split(' ')
+            .step_by(2)
+            .take(2)
+            .collect();
         edits.push(Edit {
+            old_entry: details.join(" "),
             path: os::path_from(path),
             before: node(header.get(1..7)),
             after: node(header.get(8..14)),
         });
     }
     Ok(edits)
+}
+
+/// The tree that becomes `tree` by just these edits.
+pub(crate) fn before(git: &Git, tree: &TreeId, edits: &[&Edit]) -> Result<TreeId> {
+    let index = PrivateIndex::copy(git)?;
+    index
+        .call("read-tree")
+        .args(["--reset", tree.as_str()])
+        .run()?;
+    let mut entries = Vec::new();
+    for edit in edits {
+        entries.extend(
+            [
+                edit.old_entry.as_bytes(),
+                b"\t",
+                &os::bytes_of(&edit.path),
+                b"\0",
+            ]
+            .concat(),
+        );
+    }
+    index
+        .call("update-index")
+        .args(["-z", "--index-info"])
+        .input(entries)
+        .run()?;
+    index.call("write-tree").id()
 }
 
 /// Refuses if anything is in the way, and otherwise gives the edits that are still to be made.

@@ -68,7 +68,7 @@ impl Git {
         let call = self
             .call_as_user("update-ref")
             .args(["-m", why, "--stdin"])
-            .env("LANGUAGE", "en");
+            .untranslated();
         let mut child = call.shielded().converse()?;
         let replies = child.stdout.take().map(BufReader::new);
         let mut lock = HeadLock {

@@ -75,26 +75,22 @@ impl Worktree {
     /// stays. It can be repeated, also after a crash.
     pub fn remove(&self, trash_name: &str, keep_branch: bool) -> Result<()> {
         let entry = self.entry();
-        let claimed = self.claim().exists();
-        match &entry {
-            Some(entry) if entry.whole && entry.git_dir.join("locked").exists() => {
-                return Err(Error::Locked {
-                    path: entry.git_dir.join("locked"),
-                });
+        let (path, claimed) = (self.path(), self.claim().exists());
+        let ours = claimed && (path.is_symlink() || (path.is_dir() && entry.is_some()));
+        if disk::present(path) && !ours {
+            return Err(Error::NotOurs { path: path.into() });
+        }
+        if !claimed {
+            return Ok(());
+        }
+        if let Some(entry) = entry.as_ref().filter(|entry| entry.whole) {
+            let lock = entry.git_dir.join("locked");
+            if lock.exists() {
+                return Err(Error::Locked { path: lock });
             }
-            Some(_)
-                if claimed
-                    && (disk::is_folder(self.path())
-                        || !self.path().is_file()
-                        || self.path().is_symlink()) => {}
-            None if claimed && self.path().is_symlink() => disk::remove(self.path())?,
-            _ if disk::present(self.path()) => {
-                return Err(Error::NotOurs {
-                    path: self.path().into(),
-                });
-            }
-            _ if !claimed => return Ok(()),
-            _ => {}
+        }
+        if path.is_symlink() {
+            disk::remove(path)?;
         }
         let tip = self.checkout().tip(self.branch())?;
         self.save(
@@ -199,8 +195,10 @@ impl Worktree {
             .or(state.head.as_ref())
             .unwrap_or(&item.commit);
         let head = state.head.as_ref().unwrap_or(tip);
-        if let Some(cut_short) = self.entry().filter(|entry| !entry.whole) {
-            cut_short.discard(self.checkout())?;
+        match self.entry() {
+            Some(cut_short) if !cut_short.whole => cut_short.discard(self.checkout())?,
+            Some(_) if !disk::present(self.path()) => self.remove(trash_name, true)?,
+            _ => {}
         }
         self.build(tip, true, |git| {
             if head != tip {
