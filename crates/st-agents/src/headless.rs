@@ -16,7 +16,7 @@ use crate::error::Context;
 use crate::folder::Folder;
 use crate::lines::{Lines, Tail, clip, ending, last_lines};
 use crate::log::Log;
-use crate::status::{MAX_SAID, Pacer, Phase, Reporter};
+use crate::status::{MAX_SAID, Pacer, Phase, Reporter, Status};
 use crate::{Exit, Launch, Result, Running, os, processes};
 
 const CHUNK: usize = 64 * 1024;
@@ -176,7 +176,7 @@ impl Output {
     }
 
     /// Completes the log, and gives the last status.
-    fn finish(mut self, ended: io::Result<ExitStatus>) -> crate::status::Status {
+    fn finish(mut self, ended: io::Result<ExitStatus>) -> Status {
         if self.reader.is_some() {
             self.on_stdout(b"\n");
         }

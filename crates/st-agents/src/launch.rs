@@ -160,6 +160,12 @@ impl Launch {
         {
             *path = path::absolute(&path).context("resolve", &path)?;
         }
+        // Sandboxes and permission rules judge a path after its links are resolved.
+        for path in self.writable.iter_mut().chain(&mut self.readable) {
+            if let Ok(real) = path.canonicalize() {
+                *path = real;
+            }
+        }
         Ok(())
     }
 

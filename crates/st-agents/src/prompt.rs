@@ -12,6 +12,14 @@ use crate::{Error, Result};
 pub const MAX_PROMPT_BYTES: usize = 8 * 1024 * 1024;
 /// Linux refuses a single argument of 128 KiB.
 pub(crate) const MAX_ARGUMENT: usize = 120_000;
+/// More would not fit a model's context, and Claude Code refuses it. From a file, an agent can read
+/// it in parts.
+pub(crate) const MAX_INLINE: usize = 1536 * 1024;
+
+/// Whether `text` holds control characters other than those `allowed`.
+pub(crate) fn has_controls(text: &str, allowed: &str) -> bool {
+    text.contains(|c: char| c.is_control() && !allowed.contains(c))
+}
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();

@@ -42,8 +42,9 @@ impl Adapter for Claude {
         for folder in request.readable() {
             invocation.args([format!("Read(/{}/**)", escape_glob(utf8(folder)?))]);
         }
+        // Not `--add-dir`, which asks in every new window whether to trust each folder.
         for folder in &launch.writable {
-            invocation.option("--add-dir", Some(folder));
+            invocation.args([format!("Edit(/{}/**)", escape_glob(utf8(folder)?))]);
         }
         invocation.option("--model", launch.model.as_ref());
         invocation.option("--resume", launch.resume.as_ref());
@@ -71,7 +72,7 @@ impl Adapter for Claude {
     fn opening_dialogs(&self) -> &'static [Dialog] {
         &[
             Dialog {
-                signs: &["I trust this folder", "Do you trust the files"],
+                signs: &["Yes, I trust this", "Do you trust the files"],
                 why: "asks whether to trust this folder",
             },
             Dialog {
@@ -96,6 +97,7 @@ impl Adapter for Claude {
     fn dialog_footers(&self) -> &'static [&'static str] {
         &[
             "Esc to cancel",
+            "Esc to exit",
             "Enter to confirm",
             "Enter to select",
             "Enter to continue",
@@ -115,6 +117,8 @@ struct Events {
     began: String,
     /// The latest message and its tokens: each block of a message repeats them.
     message: (String, Tokens),
+    /// The total as of the latest result.
+    settled: Tokens,
 }
 
 impl Reader for Events {
@@ -133,23 +137,36 @@ impl Reader for Events {
             ("system", "turn_duration") if progress.idle_at.is_some() => progress.idle(),
             ("assistant", _) => self.on_reply(event, progress),
             ("user", _) => on_user(&event["message"]["content"], progress),
-            ("result", _) => on_result(event, progress),
+            ("result", _) => {
+                self.settle_usage(event, progress);
+                on_result(event, progress);
+            }
             _ => {}
         }
     }
 }
 
 impl Events {
+    /// A printed message carries its output count from when it began; a result's count is final.
+    fn settle_usage(&mut self, result: &Value, progress: &mut Progress) {
+        let models = result["model_usage_since_last_result"].as_object();
+        self.settled += match models {
+            Some(models) => models
+                .values()
+                .map(|model| Tokens {
+                    input: count(model, &["/inputTokens", "/cacheCreationInputTokens"]),
+                    output: count(model, &["/outputTokens"]),
+                    cached: count(model, &["/cacheReadInputTokens"]),
+                })
+                .sum(),
+            None => tokens(&result["usage"]),
+        };
+        progress.status.usage = self.settled;
+    }
+
     fn on_reply(&mut self, event: &Value, progress: &mut Progress) {
         let message = &event["message"];
-        let used = Tokens {
-            input: count(
-                message,
-                &["/usage/input_tokens", "/usage/cache_creation_input_tokens"],
-            ),
-            output: count(message, &["/usage/output_tokens"]),
-            cached: count(message, &["/usage/cache_read_input_tokens"]),
-        };
+        let used = tokens(&message["usage"]);
         let (id, counted) = &self.message;
         let counted = if message["id"] == *id {
             *counted
@@ -176,6 +193,14 @@ impl Events {
     }
 }
 
+fn tokens(usage: &Value) -> Tokens {
+    Tokens {
+        input: count(usage, &["/input_tokens", "/cache_creation_input_tokens"]),
+        output: count(usage, &["/output_tokens"]),
+        cached: count(usage, &["/cache_read_input_tokens"]),
+    }
+}
+
 fn on_user(content: &Value, progress: &mut Progress) {
     for block in items(content)
         .iter()
@@ -190,17 +215,6 @@ fn on_user(content: &Value, progress: &mut Progress) {
 }
 
 fn on_result(event: &Value, progress: &mut Progress) {
-    // Streamed messages carry the output count from their start; this one is final.
-    let models = event["model_usage_since_last_result"]
-        .as_object()
-        .or(event["modelUsage"].as_object());
-    let used = models.into_iter().flatten().map(|(_, model)| Tokens {
-        input: count(model, &["/inputTokens", "/cacheCreationInputTokens"]),
-        output: count(model, &["/outputTokens"]),
-        cached: count(model, &["/cacheReadInputTokens"]),
-    });
-    progress.earlier_usage += used.sum();
-    progress.status.usage = progress.earlier_usage;
     if event["is_error"] == true {
         let causes = [&event["result"], &event["errors"][0], &event["subtype"]];
         progress.fail(

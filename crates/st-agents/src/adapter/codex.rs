@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request};
 use super::{count, items, prose, text};
+use crate::prompt::has_controls;
 use crate::status::Phase;
 use crate::{Result, Tokens};
 
@@ -81,9 +82,11 @@ impl Adapter for Codex {
         }
     }
 
-    /// Codex refuses more than 2^20 characters.
-    fn stdin_limit(&self) -> usize {
-        (1 << 20) - 64
+    fn carries(&self, prompt: &str, mode: Mode) -> bool {
+        match mode {
+            Mode::Headless => prompt.chars().count() <= 1 << 20,
+            Mode::Window => !has_controls(prompt, "\n\t"),
+        }
     }
 
     fn opening_dialogs(&self) -> &'static [Dialog] {

@@ -29,7 +29,6 @@ use crate::{Error, Launch, Result, Tokens, prompt};
 /// What agents set for the commands they run. An agent that inherits these takes itself for a part
 /// of that other session: it refuses to start, keeps no transcript, or reports to the wrong place.
 pub(crate) const PARENT_SESSION: &[&str] = &[
-    "AGENT",
     "AI_AGENT",
     "CLAUDECODE",
     "CLAUDE_CODE_CHILD_NOTES_DIR",
@@ -82,9 +81,9 @@ pub(crate) trait Adapter: Sync {
 
     fn reader(&self, mode: Mode) -> Box<dyn Reader>;
 
-    /// The most bytes of prompt that it takes on stdin.
-    fn stdin_limit(&self) -> usize {
-        usize::MAX
+    /// Whether this prompt would reach the model whole and unchanged.
+    fn carries(&self, _prompt: &str, _mode: Mode) -> bool {
+        true
     }
 
     /// What it may show before its first turn, when no hook runs yet.
@@ -205,11 +204,12 @@ pub(crate) fn invocation(
     match (launch.agent.adapter(), &launch.agent.0) {
         (Some(adapter), _) => {
             let limit = match mode {
-                Mode::Headless => adapter.stdin_limit(),
+                Mode::Headless => prompt::MAX_INLINE,
                 Mode::Window => prompt::MAX_ARGUMENT,
             };
-            let prompt = match prompt::as_text(&bytes, limit) {
-                Some(text) => prompt::defuse(text),
+            let text = prompt::as_text(&bytes, limit).map(prompt::defuse);
+            let prompt = match text.filter(|text| adapter.carries(text, mode)) {
+                Some(text) => text,
                 // A copy, because the agent may read this folder without asking.
                 None => prompt::pointer(&folder.write("instructions.md", &bytes)?),
             };

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request};
 use super::{count, text, utf8};
 use crate::folder::FEED;
+use crate::prompt::has_controls;
 use crate::status::Phase;
 use crate::{Error, LAUNCH_MARK, Result, Tokens};
 
@@ -67,6 +68,11 @@ impl Adapter for OpenCode {
 
     fn reader(&self, _: Mode) -> Box<dyn Reader> {
         Box::new(Events::default())
+    }
+
+    /// OpenCode puts the prompt into its input box, and submits it only if that changed nothing.
+    fn carries(&self, prompt: &str, mode: Mode) -> bool {
+        mode == Mode::Headless || !has_controls(prompt, "\n\t")
     }
 
     fn opening_dialogs(&self) -> &'static [Dialog] {
@@ -136,17 +142,17 @@ fn config(
         let plugins = plugins.ok_or_else(|| invalid("`plugin` is not a list".into()))?;
         plugins.append(string(utf8(&plugin)?));
     }
-    let mut rules = top;
-    for key in ["permission", "external_directory"] {
-        // One action in place of a table is short for a rule on `*`.
-        let action = rules
-            .get(key)
-            .and_then(|rule| rule.value()?.as_string_lit());
-        rules = rules.object_value_or_set(key);
-        if let Some(action) = action.and_then(|action| action.decoded_value().ok()) {
-            rules.append("*", string(&action));
-        }
+    // One action in place of the table is short for a rule on `*`.
+    let action = top
+        .get("permission")
+        .and_then(|rule| rule.value()?.as_string_lit());
+    let action = action.and_then(|action| action.decoded_value().ok());
+    let permissions = top.object_value_or_set("permission");
+    if let Some(action) = action {
+        permissions.append("*", string(&action));
     }
+    // Names are patterns. With a key of its own, ours does not replace the user's rule in a merge.
+    let rules = permissions.object_value_or_set("external_directory*");
     let writable = request.launch.writable.iter().map(PathBuf::as_path);
     for folder in request.readable().chain(writable) {
         rules.append(&format!("{}/*", utf8(folder)?), string("allow"));

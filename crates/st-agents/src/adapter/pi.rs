@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request};
-use super::{count, prose, text, utf8};
+use super::{count, items, prose, text, utf8};
 use crate::folder::FEED;
 use crate::{Result, Tokens};
 
@@ -104,7 +104,7 @@ fn on_reply(message: &Value, progress: &mut Progress) {
         cached: count(message, &["/usage/cacheRead"]),
     };
     progress.say(&prose(&message["content"]));
-    for block in super::items(&message["content"]) {
+    for block in items(&message["content"]) {
         if block["type"] == "toolCall" {
             progress.tool(text(&block["name"]), &block["arguments"]);
         }

@@ -23,6 +23,7 @@ pub(crate) struct Progress {
     pub(crate) transcript: Option<PathBuf>,
     /// When to count the turn as over if the transcript has not said so by then.
     pub(crate) idle_at: Option<Instant>,
+    /// What a resumed conversation had used, for a CLI that counts on from there.
     pub(super) earlier_usage: Tokens,
 }
 

@@ -36,14 +36,19 @@ struct Caller {
 impl Tmux {
     /// The server that this process runs in, if its environment names one that answers.
     pub fn current() -> Option<Self> {
-        let variable = env::var("TMUX").ok()?;
-        let mut fields = variable.rsplitn(3, ',');
+        let pane = env::var("TMUX_PANE").ok();
+        Self::from_variables(&env::var("TMUX").ok()?, pane.as_deref())
+    }
+
+    /// Like [`Tmux::current`], for a process with these values of `TMUX` and `TMUX_PANE`.
+    pub fn from_variables(tmux: &str, pane: Option<&str>) -> Option<Self> {
+        let mut fields = tmux.rsplitn(3, ',');
         let (session, server_pid, socket) = (fields.next()?, fields.next()?, fields.next()?);
         UnixStream::connect(socket).ok()?;
         let caller = Caller {
             server_pid: server_pid.to_owned(),
             session: format!("${session}"),
-            pane: env::var("TMUX_PANE").ok(),
+            pane: pane.map(str::to_owned),
         };
         Some(Self {
             caller: Some(caller),

@@ -9,6 +9,10 @@ use crate::{Agent, Pane};
 
 /// An agent that has not begun by now is taken to be at a dialog that we do not know.
 const PATIENCE: Duration = Duration::from_secs(45);
+/// The pause between looks grows with the wait, from the first of these to the second.
+const QUICKEST: Duration = Duration::from_millis(400);
+const SLOWEST: Duration = Duration::from_secs(10);
+const UNKNOWN: &str = "shows a dialog";
 
 /// Whether keys would go to a dialog. Only the foot of the screen counts, since the conversation
 /// above it may quote anything.
@@ -16,17 +20,17 @@ pub(super) fn is_showing(adapter: &dyn Adapter, screen: &str) -> bool {
     shows(&last_lines(screen, 3), adapter.dialog_footers())
 }
 
-/// Ignores spacing, because a narrow pane wraps phrases.
+/// Ignores case, and spacing too, because a narrow pane wraps phrases.
 fn shows(screen: &str, phrases: &[&str]) -> bool {
-    let squeeze = |text: &str| text.split_whitespace().collect::<String>();
+    let squeeze = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
     let screen = squeeze(screen);
     phrases
         .iter()
         .any(|phrase| screen.contains(&squeeze(phrase)))
 }
 
-/// Looks at the screen in the two spells of which hooks tell nothing: before the first turn, and
-/// from a permission prompt until its answer.
+/// Looks at the screen in the spells of which hooks tell nothing: before the first turn, and from a
+/// permission prompt until none is left.
 pub(super) struct Lookout {
     agent: Agent,
     phase: Phase,
@@ -59,27 +63,40 @@ impl Lookout {
         };
         let now = Instant::now();
         if self.phase != progress.status.phase {
+            let look = match (&self.phase, &progress.status.phase) {
+                (_, Phase::NeedsPerson(_)) => progress.status.turns > 0,
+                // The hook may be about another tool, or another prompt may have been queued.
+                (Phase::NeedsPerson(_), Phase::Working) => true,
+                _ => false,
+            };
             self.phase = progress.status.phase.clone();
-            let prompted = matches!(self.phase, Phase::NeedsPerson(_)) && progress.status.turns > 0;
-            (self.since, self.next, self.found) = (now, prompted.then_some(now), None);
+            (self.since, self.next, self.found) = (now, look.then_some(now + QUICKEST), None);
         }
         if self.next.is_none_or(|next| now < next) {
             return;
         }
-        let pause =
-            (self.since.elapsed() / 8).clamp(Duration::from_millis(400), Duration::from_secs(10));
-        self.next = Some(now + pause);
+        self.next = Some(now + (self.since.elapsed() / 8).clamp(QUICKEST, SLOWEST));
         let Ok(screen) = pane.screen() else { return };
         if self.phase == Phase::Starting {
-            self.look_for_opening(adapter, &screen, progress);
-        } else if is_showing(adapter, &screen) {
-            self.found = Some("a permission prompt");
-        } else if self.found.is_some() {
-            progress.work();
-        } else if self.since.elapsed() > PATIENCE {
-            // A prompt that was never seen cannot be seen to go. The next hook will tell.
-            self.next = None;
+            return self.look_for_opening(adapter, &screen, progress);
         }
+        let found = is_showing(adapter, &screen).then_some(UNKNOWN);
+        match (
+            &self.phase,
+            std::mem::replace(&mut self.found, found),
+            found,
+        ) {
+            (Phase::Working, Some(_), Some(why)) => self.ask(why, progress),
+            (Phase::Working, _, None) => self.next = None,
+            (_, Some(_), None) => progress.work(),
+            // A prompt that was never seen cannot be seen to go. The next hook will tell.
+            (_, None, None) if self.since.elapsed() > PATIENCE => self.next = None,
+            _ => {}
+        }
+    }
+
+    fn ask(&self, why: &str, progress: &mut Progress) {
+        progress.ask(format!("{} {why}", self.agent.name()));
     }
 
     fn look_for_opening(&mut self, adapter: &dyn Adapter, screen: &str, progress: &mut Progress) {
@@ -87,13 +104,13 @@ impl Lookout {
             .opening_dialogs()
             .iter()
             .find(|dialog| shows(screen, dialog.signs));
-        let unknown = is_showing(adapter, screen).then_some("shows a dialog");
+        let unknown = is_showing(adapter, screen).then_some(UNKNOWN);
         let found = known.map(|dialog| dialog.why).or(unknown);
         let why = match found {
             Some(why) if self.found == found => why,
             None if self.since.elapsed() > PATIENCE => "has not begun its task; see its window",
             _ => return self.found = found,
         };
-        progress.ask(format!("{} {why}", self.agent.name()));
+        self.ask(why, progress);
     }
 }

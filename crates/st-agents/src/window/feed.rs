@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use notify::{RecursiveMode, Watcher};
 use serde_json::{Map, Value};
 
 use crate::Result;
@@ -37,6 +38,7 @@ pub(super) struct Follower {
     path: PathBuf,
     file: Option<File>,
     lines: Lines,
+    watched: Option<PathBuf>,
 }
 
 impl Follower {
@@ -45,11 +47,25 @@ impl Follower {
             path,
             file: None,
             lines: Lines::default(),
+            watched: None,
         }
     }
 
     pub(super) fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Watches the file, or while it does not exist the nearest folder above it that does.
+    pub(super) fn watch_with(&mut self, watcher: &mut impl Watcher) {
+        while let Some(nearest) = self.path.ancestors().find(|place| place.exists())
+            && self.watched.as_deref() != Some(nearest)
+        {
+            // Without the watch, the file is still read at every hook.
+            let _ = watcher.watch(nearest, RecursiveMode::NonRecursive);
+            if let Some(old) = self.watched.replace(nearest.to_owned()) {
+                let _ = watcher.unwatch(&old);
+            }
+        }
     }
 
     /// Passes on each event that was added since the last call.

@@ -9,7 +9,7 @@ use std::time::Instant;
 use std::{env, thread};
 
 use nix::unistd::Pid;
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use notify::RecommendedWatcher;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -163,17 +163,16 @@ impl<'a> Keeper<'a> {
         };
         let progress = &mut self.progress;
         self.feed.catch_up(|event| reader.read(event, progress));
-        if let Some(path) = &progress.transcript {
-            if self
+        if let Some(path) = &progress.transcript
+            && self
                 .transcript
                 .as_ref()
                 .is_none_or(|followed| followed.path() != path)
-            {
-                self.transcript = Some(Follower::new(path.clone()));
-            }
-            watch_towards(&mut self.watcher, path);
+        {
+            self.transcript = Some(Follower::new(path.clone()));
         }
         if let Some(transcript) = &mut self.transcript {
+            transcript.watch_with(&mut self.watcher);
             transcript.catch_up(|event| reader.read(event, progress));
         }
     }
@@ -211,19 +210,6 @@ impl<'a> Keeper<'a> {
             End::Exited(Err(error)) => Exit::Failed(format!("cannot wait for the agent: {error}")),
         });
         self.folder.save(STATUS, &status).map(drop)
-    }
-}
-
-/// Watches a file, or while it does not exist the nearest folder above it that does.
-fn watch_towards(watcher: &mut RecommendedWatcher, path: &Path) {
-    let nearest = || path.ancestors().find(|place| place.exists());
-    let mut watched = None;
-    while nearest() != watched {
-        watched = nearest();
-        if let Some(place) = watched {
-            // Without the watch, the file is still read at every hook.
-            let _ = watcher.watch(place, RecursiveMode::NonRecursive);
-        }
     }
 }
 

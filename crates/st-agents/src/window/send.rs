@@ -24,7 +24,7 @@ pub(crate) fn send(folder: &Folder, window: &Window, text: &str) -> Result<()> {
     let _turn = folder.lock("send.lock")?;
     let pane = &window.pane;
     let (before, screen) = ready(folder, window, adapter)?;
-    pane.paste(&pasteable(folder, text)?)?;
+    pane.paste(&pasteable(folder, adapter, text)?)?;
     wait_until(Duration::from_secs(3), || {
         pane.screen().ok().is_none_or(|now| now != screen)
     });
@@ -69,10 +69,11 @@ fn ready(folder: &Folder, window: &Window, adapter: &dyn Adapter) -> Result<(Sta
 }
 
 /// The message itself if a paste carries it intact, or else a pointer to a file that holds it.
-fn pasteable(folder: &Folder, text: &str) -> Result<String> {
+fn pasteable(folder: &Folder, adapter: &dyn Adapter, text: &str) -> Result<String> {
     // Input boxes rewrite tabs and CRs, and an escape would end the paste.
-    let plain = !text.contains(|c: char| c.is_control() && c != '\n');
-    if plain && text.len() <= MAX_PASTE {
+    let intact = !prompt::has_controls(text, "\n") && text.len() <= MAX_PASTE;
+    // A message that ends like a dialog would be taken for one once it is on the screen.
+    if intact && !dialog::is_showing(adapter, text) {
         // The space ends a last word that would open a completion menu or escape the Enter.
         return Ok(format!("{} ", prompt::defuse(text)));
     }

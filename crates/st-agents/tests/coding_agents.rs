@@ -1,0 +1,418 @@
+//! The four real CLIs, in both hosts, against the scripted model.
+
+mod common;
+
+use std::fs;
+use std::path::PathBuf;
+
+use common::{AWKWARD, Run, inside};
+use serde_json::json;
+use st_agents::{Agent, Error, Event, Exit, Host, Launch, Tokens};
+use st_test_support::{
+    Agents, Hold, Model, Request, Scratch, Tmux, Turn, Usage, isolated, wait_until,
+};
+
+/// An agent, a repository that it trusts, and a linked worktree that it has never seen.
+struct Bench {
+    agent: &'static str,
+    model: Model,
+    tmux: Tmux,
+    scratch: Scratch,
+}
+
+impl Bench {
+    fn new(agent: &'static str) -> Self {
+        let bench = Self::untrusted(agent);
+        bench.claude_state(true);
+        let config = bench.scratch.home().join(".codex/config.toml");
+        let project = json!(bench.scratch.project());
+        let trust = format!("\n[projects.{project}]\ntrust_level = \"trusted\"\n");
+        fs::write(&config, fs::read_to_string(&config).unwrap() + &trust).unwrap();
+        bench
+    }
+
+    fn untrusted(agent: &'static str) -> Self {
+        let (model, mut scratch) = (Model::start(), Scratch::new());
+        Agents::install(&mut scratch, &model);
+        scratch.git(&["init", "-q"]);
+        scratch.git(&["commit", "-q", "--allow-empty", "-m", "first"]);
+        scratch.git(&["worktree", "add", "-q", "../tree"]);
+        fs::create_dir(scratch.path().join("state")).unwrap();
+        let bench = Self {
+            agent,
+            model,
+            tmux: Tmux::start(&scratch),
+            scratch,
+        };
+        bench.claude_state(false);
+        bench
+    }
+
+    fn claude_state(&self, trusted: bool) {
+        let project = self.path("project").display().to_string();
+        let state = json!({
+            "hasCompletedOnboarding": true,
+            "customApiKeyResponses": {"approved": ["dummy"], "rejected": []},
+            "projects": {project: {"hasTrustDialogAccepted": trusted}},
+        });
+        self.scratch.write("home/.claude.json", state.to_string());
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    fn launch(&self, prompt: &str) -> Launch {
+        let mut launch = common::launch(&self.scratch, Agent::builtin(self.agent).unwrap(), prompt);
+        launch.cwd = self.path("tree");
+        let writable = ["project/.git", "project/.git/worktrees/tree", "state"];
+        launch.writable = writable.map(|name| self.path(name)).into();
+        launch.readable = vec![self.path("logs")];
+        launch
+    }
+
+    fn window(&self) -> Host {
+        Host::Window(inside(&self.tmux))
+    }
+
+    /// Runs one turn to its end.
+    fn turn(&self, launch: Launch, host: &Host) -> Run {
+        let run = Run::start(launch, host);
+        match host {
+            Host::Headless => assert_eq!(run.exit(), Exit::Success),
+            _ => run.idle(1),
+        }
+        run
+    }
+
+    /// The latest request of the conversation. Those for a title offer no tools.
+    fn last_request(&self) -> Request {
+        let mut requests = self.model.requests().into_iter();
+        requests
+            .rfind(|request| !request.tool_names().is_empty())
+            .unwrap()
+    }
+
+    /// Checks that the model got `text`, or the name of a file that holds it. Says which.
+    #[track_caller]
+    fn arrived_inline(&self, run: &Run, text: &str) -> bool {
+        let got = self.last_request().user_text();
+        if got.contains(text) {
+            return true;
+        }
+        let files = fs::read_dir(&run.dir)
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        let mut named = files.filter(|file| got.contains(file.to_str().unwrap()));
+        let intact = named.any(|file| fs::read_to_string(file).unwrap() == text);
+        fs::write(self.path("got.txt"), &got).unwrap();
+        assert!(intact, "the text was changed on its way; see got.txt");
+        false
+    }
+}
+
+fn awkward(start: &str, newline: &str, bytes: usize) -> String {
+    let line = format!("{AWKWARD}{newline}  ");
+    format!("{start} {}the end;", line.repeat(bytes / line.len()))
+}
+
+fn works_commits_and_resumes(bench: &Bench, host: &Host) {
+    let feedback = bench.scratch.write("logs/feedback.md", "mind the gap");
+    let port = bench.model.url().rsplit(':').next().unwrap();
+    let marker = bench.model.script(
+        "work",
+        [
+            Turn::read(feedback.to_str().unwrap()),
+            Turn::write("new.txt", "hello\n"),
+            Turn::shell("git add new.txt && git commit -m Added"),
+            Turn::shell(format!(
+                "bash -c ': </dev/tcp/127.0.0.1/{port}' && echo online > {}",
+                bench.path("state/note").display()
+            )),
+            Turn::say("All done.").usage(Usage {
+                input: 1000,
+                output: 50,
+                cached: 7,
+            }),
+        ],
+    );
+    let mut first = bench.turn(bench.launch(&format!("Do it. {marker}")), host);
+    assert_eq!(
+        bench.scratch.git(&["log", "-1", "--format=%s", "tree"]),
+        "Added"
+    );
+    assert_eq!(
+        fs::read_to_string(bench.path("state/note")).unwrap(),
+        "online\n"
+    );
+    let results = bench.last_request().tool_results();
+    assert!(results[0].contains("mind the gap"), "{results:?}");
+    assert_eq!(first.said(), "All done.");
+    assert_eq!(
+        first.usage(),
+        Tokens {
+            input: 1400,
+            output: 90,
+            cached: 7
+        }
+    );
+    first.stop();
+    assert!(first.log().contains("git commit -m Added") && first.log().contains("All done."));
+    assert!(!first.log().contains(r#"{"type""#));
+
+    let again = bench.model.script(
+        "again",
+        [
+            Turn::shell("git commit --allow-empty -m More"),
+            Turn::say("Again."),
+        ],
+    );
+    let mut launch = bench.launch(&format!("Once more. {again}"));
+    launch.resume = Some(first.session());
+    let second = bench.turn(launch, host);
+    assert!(bench.last_request().user_text().contains("Do it."));
+    assert_eq!(
+        bench.scratch.git(&["log", "-1", "--format=%s", "tree"]),
+        "More"
+    );
+    assert_eq!(
+        (second.session(), second.said()),
+        (first.session(), "Again.".into())
+    );
+    assert_eq!(
+        second.usage(),
+        Tokens {
+            input: 200,
+            output: 20,
+            cached: 0
+        }
+    );
+}
+
+fn headless_work(agent: &'static str) {
+    works_commits_and_resumes(&Bench::new(agent), &Host::Headless);
+}
+
+fn window_work(agent: &'static str) {
+    let bench = Bench::new(agent);
+    works_commits_and_resumes(&bench, &bench.window());
+}
+
+fn headless_model_error_outside_git(agent: &'static str) {
+    let bench = Bench::untrusted(agent);
+    let marker = bench
+        .model
+        .script("broken", [Turn::error(400, "the model broke")]);
+    let mut launch = bench.launch(&format!("Try. {marker}"));
+    let plain = Scratch::plain();
+    launch.cwd = plain.project();
+    let exit = Run::start(launch, &Host::Headless).exit();
+    assert!(
+        matches!(&exit, Exit::Failed(why) if why.contains("the model broke")),
+        "{exit:?}"
+    );
+}
+
+fn headless_large_prompts(agent: &'static str) {
+    let bench = Bench::new(agent);
+    bench.model.script("default", [Turn::say("Read.")]);
+    let large = awkward("/help", "\r\n", 1_000_000);
+    let run = bench.turn(bench.launch(&large), &Host::Headless);
+    assert!(bench.arrived_inline(&run, &large));
+
+    let huge = awkward("@all", "\r\n", 4 << 20);
+    let launch = bench.launch(&huge);
+    let file = launch.dir.join("instructions.md").display().to_string();
+    let read = match agent {
+        "claude" => Turn::tool("Read", json!({"file_path": file, "limit": 5})),
+        _ => Turn::read(file),
+    };
+    bench.model.script("default", [read, Turn::say("Read.")]);
+    let run = bench.turn(launch, &Host::Headless);
+    assert!(!bench.arrived_inline(&run, &huge));
+    assert!(bench.last_request().tool_results()[0].contains(AWKWARD));
+}
+
+fn window_unusual_prompts(agent: &'static str) {
+    let bench = Bench::new(agent);
+    bench.model.script("default", [Turn::say("Read.")]);
+    for prompt in [
+        awkward("/help", "\r\n", 1000),
+        awkward("@all", "\n", 1_000_000),
+    ] {
+        let run = bench.turn(bench.launch(&prompt), &bench.window());
+        bench.arrived_inline(&run, &prompt);
+    }
+}
+
+fn window_conversation(agent: &'static str) {
+    let bench = Bench::new(agent);
+    let marker = bench.model.script("first", [Turn::say("First.")]);
+    let prompt = awkward(&format!("--help {marker}"), "\n\t", 40_000);
+    let run = bench.turn(bench.launch(&prompt), &bench.window());
+    assert!(bench.arrived_inline(&run, &prompt));
+
+    let marker = bench.model.script("second", [Turn::say("Second.")]);
+    let message = awkward(&format!("/exit {marker}"), "\n", 40_000);
+    bench.tmux.run(&["copy-mode", "-t", run.pane().id()]);
+    run.running().send(&message).unwrap();
+    run.idle(2);
+    assert!(bench.arrived_inline(&run, &message));
+
+    let rejoined = Run::rejoin(&run.dir);
+    rejoined.idle(1);
+    let usage = Tokens {
+        input: 200,
+        output: 20,
+        cached: 0,
+    };
+    let state = [
+        Event::Session(run.session()),
+        Event::Usage(usage),
+        Event::Said("Second.".into()),
+        Event::Idle,
+    ];
+    assert_eq!(rejoined.events(), state);
+
+    let escaping = "one\x1b[201~\r/exit\r\ttwo";
+    rejoined.running().send(escaping).unwrap();
+    run.idle(3);
+    assert!(!bench.arrived_inline(&run, escaping));
+
+    let hold = Hold::new();
+    let slow = [Turn::say("Slow.").held(&hold)];
+    run.running()
+        .send(&format!("{} Wait for @", bench.model.script("slow", slow)))
+        .unwrap();
+    hold.wait_until_reached();
+    let broken = bench
+        .model
+        .script("broken", [Turn::error(400, "the model broke")]);
+    run.running().send(&format!("Then fail. {broken}")).unwrap();
+    hold.release();
+    wait_until("the failed turn to end", || {
+        run.said().contains("the model broke") && run.events().last() == Some(&Event::Idle)
+    });
+
+    bench.tmux.run(&["kill-pane", "-t", run.pane().id()]);
+    assert_eq!(run.exit(), Exit::Vanished);
+}
+
+/// `keys` are what a person presses to trust the folder, each once the screen shows its text.
+fn trust_dialog(agent: &'static str, keys: &[(&str, &str)]) {
+    let bench = Bench::untrusted(agent);
+    let prompt = format!("Go. {}", bench.model.script("go", [Turn::say("Went.")]));
+    let run = Run::start(bench.launch(&prompt), &bench.window());
+    assert_eq!(
+        run.needs_person(),
+        format!("{agent} asks whether to trust this folder")
+    );
+    assert!(matches!(
+        run.running().send("hello there"),
+        Err(Error::AtDialog(_))
+    ));
+    assert!(bench.model.requests().is_empty());
+    for (key, choice) in keys {
+        wait_until(choice, || run.pane().capture().unwrap().contains(choice));
+        bench.tmux.run(&["send-keys", "-t", run.pane().id(), key]);
+    }
+    wait_until("the first turn", || run.events().contains(&Event::Working));
+    run.idle(1);
+
+    // The answer holds for the repository, so the next worktree does not ask.
+    bench.scratch.git(&["worktree", "add", "-q", "../other"]);
+    let mut launch = bench.launch(&prompt);
+    launch.cwd = bench.path("other");
+    assert_eq!(bench.turn(launch, &bench.window()).said(), "Went.");
+}
+
+/// `asking` is a step that the agent may not take unasked.
+fn permission_prompt(agent: &'static str, asking: fn(String) -> Turn) {
+    let bench = Bench::new(agent);
+    let outside = bench.path("outside.txt");
+    let steps = [asking(outside.display().to_string()), Turn::say("Allowed.")];
+    let prompt = format!("Go. {}", bench.model.script("ask", steps));
+    let run = Run::start(bench.launch(&prompt), &bench.window());
+    let why = run.needs_person();
+    assert!(
+        why.starts_with(&format!("{agent} asks for permission: ")),
+        "{why}"
+    );
+    assert!(matches!(
+        run.running().send("hello there"),
+        Err(Error::AtDialog(_))
+    ));
+    assert!(!outside.exists());
+    wait_until("the answer to be taken", || {
+        bench
+            .tmux
+            .run(&["send-keys", "-t", run.pane().id(), "Enter"]);
+        !matches!(run.events().last(), Some(Event::NeedsPerson(_)))
+    });
+    run.idle(1);
+    assert!(outside.exists());
+
+    fs::remove_file(&outside).unwrap();
+    run.running().send(&prompt).unwrap();
+    wait_until("the prompt", || {
+        matches!(run.events().last(), Some(Event::NeedsPerson(_)))
+    });
+    wait_until("the prompt to be drawn", || {
+        run.pane().capture().unwrap().contains("outside.txt")
+    });
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    eprintln!("{}", run.pane().capture().unwrap());
+    bench
+        .tmux
+        .run(&["send-keys", "-t", run.pane().id(), "Escape"]);
+    wait_until("the refusal to end the turn", || {
+        run.events().last() == Some(&Event::Idle)
+    });
+    assert!(!outside.exists());
+}
+
+macro_rules! cases {
+    ($($name:ident: $body:expr;)*) => {$(
+        #[test]
+        #[ignore = "needs the agent CLIs and tmux; run cargo xtask test"]
+        fn $name() {
+            isolated(|| $body);
+        }
+    )*};
+}
+
+macro_rules! for_each_agent {
+    ($($agent:ident),*) => {$(
+        mod $agent {
+            use super::*;
+
+            const AGENT: &str = stringify!($agent);
+
+            cases! {
+                works_commits_and_resumes_headless: headless_work(AGENT);
+                works_commits_and_resumes_in_a_window: window_work(AGENT);
+                fails_after_a_model_error_outside_git: headless_model_error_outside_git(AGENT);
+                gets_large_prompts_intact: headless_large_prompts(AGENT);
+                gets_crlf_and_large_prompts_in_a_tmux_pane: window_unusual_prompts(AGENT);
+                takes_messages_in_a_window: window_conversation(AGENT);
+            }
+        }
+    )*};
+}
+
+for_each_agent!(claude, codex, opencode, pi);
+
+cases! {
+    claude_waits_at_its_trust_dialog: trust_dialog("claude", &[("Down", "❯ No"), ("Enter", "❯ Yes")]);
+    codex_waits_at_its_trust_dialog: trust_dialog("codex", &[("Enter", "› 1. Trust")]);
+    claude_waits_at_a_permission_prompt: permission_prompt("claude", |path| Turn::write(path, "x"));
+    opencode_waits_at_a_permission_prompt: permission_prompt("opencode", |path| Turn::write(path, "x"));
+    codex_waits_at_a_permission_prompt: permission_prompt("codex", |path| {
+        let call = json!({
+            "cmd": format!("touch {path}"),
+            "sandbox_permissions": "require_escalated",
+            "justification": "May I?",
+        });
+        Turn::tool("exec_command", call)
+    });
+}
