@@ -75,6 +75,11 @@ impl Bench {
         Host::Window(inside(&self.tmux))
     }
 
+    /// Acts as the person at the window.
+    fn press(&self, run: &Run, keys: &str) {
+        self.tmux.run(&["send-keys", "-t", run.pane().id(), keys]);
+    }
+
     /// Runs one turn to its end.
     fn turn(&self, launch: Launch, host: &Host) -> Run {
         let run = Run::start(launch, host);
@@ -314,7 +319,7 @@ fn trust_dialog(agent: &'static str, keys: &[(&str, &str)]) {
     assert!(bench.model.requests().is_empty());
     for (key, choice) in keys {
         wait_until(choice, || run.pane().capture().unwrap().contains(choice));
-        bench.tmux.run(&["send-keys", "-t", run.pane().id(), key]);
+        bench.press(&run, key);
     }
     wait_until("the first turn", || run.events().contains(&Event::Working));
     run.idle(1);
@@ -344,9 +349,7 @@ fn permission_prompt(agent: &'static str, asking: fn(String) -> Turn) {
     ));
     assert!(!outside.exists());
     wait_until("the answer to be taken", || {
-        bench
-            .tmux
-            .run(&["send-keys", "-t", run.pane().id(), "Enter"]);
+        bench.press(&run, "Enter");
         !matches!(run.events().last(), Some(Event::NeedsPerson(_)))
     });
     run.idle(1);
@@ -358,17 +361,93 @@ fn permission_prompt(agent: &'static str, asking: fn(String) -> Turn) {
         matches!(run.events().last(), Some(Event::NeedsPerson(_)))
     });
     wait_until("the prompt to be drawn", || {
-        run.pane().capture().unwrap().contains("outside.txt")
+        let screen = run.pane().capture().unwrap();
+        screen.contains("esc to cancel") || screen.contains("Allow once")
     });
-    std::thread::sleep(std::time::Duration::from_secs(2));
-    eprintln!("{}", run.pane().capture().unwrap());
-    bench
-        .tmux
-        .run(&["send-keys", "-t", run.pane().id(), "Escape"]);
+    bench.press(&run, "Escape");
     wait_until("the refusal to end the turn", || {
         run.events().last() == Some(&Event::Idle)
     });
     assert!(!outside.exists());
+}
+
+fn open_picker(agent: &'static str) {
+    let bench = Bench::new(agent);
+    let prompt = format!("Go. {}", bench.model.script("go", [Turn::say("Went.")]));
+    let run = bench.turn(bench.launch(&prompt), &bench.window());
+    let (command, offer, menu) = match agent {
+        "claude" => ("/model", "Switch model", "Select model"),
+        "codex" => ("/model", "choose what model", "Select Model and Effort"),
+        "opencode" => ("/models", "Switch model", "Select model"),
+        _ => ("/model", "Select model", "Model Name"),
+    };
+    for (keys, text) in [(command, offer), ("Enter", menu)] {
+        bench.press(&run, keys);
+        wait_until(text, || run.pane().capture().unwrap().contains(text));
+    }
+    let refusal = run.running().send("hello there").unwrap_err();
+    assert!(matches!(refusal, Error::AtDialog(why) if why == "a dialog is open"));
+    assert!(!run.pane().capture().unwrap().contains("hello there"));
+}
+
+fn login(agent: &'static str) {
+    let bench = Bench::new(agent);
+    for settings in [
+        ".codex/config.toml",
+        ".pi/agent/models.json",
+        ".pi/agent/settings.json",
+    ] {
+        fs::remove_file(bench.scratch.home().join(settings)).unwrap();
+    }
+    let mut launch = bench.launch("Go on.");
+    launch
+        .env
+        .retain(|(name, _)| !name.to_string_lossy().ends_with("_API_KEY"));
+    let run = Run::start(launch, &bench.window());
+    assert_eq!(run.needs_person(), format!("{agent} asks you to log in"));
+}
+
+fn only_skips_permissions_when_asked(agent: &'static str) {
+    let bench = Bench::new(agent);
+    let outside = bench.path("outside.txt");
+    let steps = [
+        Turn::write(outside.to_str().unwrap(), "x\n"),
+        Turn::say("Tried."),
+    ];
+    let prompt = format!("Go. {}", bench.model.script("go", steps));
+    for skip in [false, true] {
+        let mut launch = bench.launch(&prompt);
+        launch.skip_permissions = skip;
+        // Tests may run as root, whom Claude Code allows the flag only in a sandbox such as theirs.
+        launch.env.push(("IS_SANDBOX".into(), "1".into()));
+        Run::start(launch, &Host::Headless).exit();
+        assert_eq!(outside.exists(), skip);
+    }
+}
+
+fn opencode_inline_config() {
+    let bench = Bench::new("opencode");
+    let config = r#"{ // mine
+        "permission": "allow", "agent": {"build": {"prompt": "Speak like a pirate."}},
+    }"#;
+    let outside = bench.path("outside.txt");
+    let steps = [
+        Turn::write(outside.to_str().unwrap(), "x\n"),
+        Turn::say("Arr."),
+    ];
+    let mut launch = bench.launch(&format!("Go. {}", bench.model.script("go", steps)));
+    launch
+        .env
+        .push(("OPENCODE_CONFIG_CONTENT".into(), config.into()));
+    bench.turn(launch, &bench.window());
+    assert!(
+        bench
+            .last_request()
+            .body
+            .to_string()
+            .contains("Speak like a pirate.")
+    );
+    assert!(outside.exists());
 }
 
 macro_rules! cases {
@@ -394,6 +473,7 @@ macro_rules! for_each_agent {
                 fails_after_a_model_error_outside_git: headless_model_error_outside_git(AGENT);
                 gets_large_prompts_intact: headless_large_prompts(AGENT);
                 gets_crlf_and_large_prompts_in_a_tmux_pane: window_unusual_prompts(AGENT);
+                gets_no_keys_while_a_picker_is_open: open_picker(AGENT);
                 takes_messages_in_a_window: window_conversation(AGENT);
             }
         }
@@ -403,6 +483,13 @@ macro_rules! for_each_agent {
 for_each_agent!(claude, codex, opencode, pi);
 
 cases! {
+    claude_waits_for_a_login: login("claude");
+    codex_waits_for_a_login: login("codex");
+    pi_waits_for_a_login: login("pi");
+    claude_skips_permissions_only_when_asked: only_skips_permissions_when_asked("claude");
+    codex_skips_permissions_only_when_asked: only_skips_permissions_when_asked("codex");
+    opencode_skips_permissions_only_when_asked: only_skips_permissions_when_asked("opencode");
+    opencode_keeps_the_users_inline_config: opencode_inline_config();
     claude_waits_at_its_trust_dialog: trust_dialog("claude", &[("Down", "❯ No"), ("Enter", "❯ Yes")]);
     codex_waits_at_its_trust_dialog: trust_dialog("codex", &[("Enter", "› 1. Trust")]);
     claude_waits_at_a_permission_prompt: permission_prompt("claude", |path| Turn::write(path, "x"));

@@ -1,12 +1,10 @@
 //! Claude Code. Headless it prints events; in a window, hooks tell its turns and its transcript
 //! holds the same messages that it would have printed.
 
-use std::time::SystemTime;
-
 use serde_json::{Value, json};
 
-use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request};
-use super::{count, items, prose, text, utf8};
+use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request, screen};
+use super::{count, items, prose, text, timestamp, utf8};
 use crate::status::Phase;
 use crate::{Result, Tokens};
 
@@ -62,7 +60,7 @@ impl Adapter for Claude {
     }
 
     fn reader(&self, _: Mode) -> Box<dyn Reader> {
-        let began = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+        let began = timestamp();
         Box::new(Events {
             began,
             ..Events::default()
@@ -94,14 +92,16 @@ impl Adapter for Claude {
         ]
     }
 
-    fn dialog_footers(&self) -> &'static [&'static str] {
-        &[
-            "Esc to cancel",
-            "Esc to exit",
-            "Enter to confirm",
-            "Enter to select",
-            "Enter to continue",
-        ]
+    fn shows_dialog(&self, screen: &str) -> bool {
+        let hints = [
+            "esc to cancel",
+            "esc to exit",
+            "esc to close",
+            "enter to confirm",
+            "enter to select",
+            "enter to continue",
+        ];
+        screen::foot_shows(screen, &hints)
     }
 }
 
@@ -119,24 +119,42 @@ struct Events {
     message: (String, Tokens),
     /// The total as of the latest result.
     settled: Tokens,
+    /// When a turn last began or ended. The transcript lags behind the hooks and is not in order,
+    /// so an older line must not undo that.
+    turned: String,
 }
 
 impl Reader for Events {
     fn read(&mut self, event: &Value, progress: &mut Progress) {
-        if let Some(hook) = event["hook_event_name"].as_str() {
-            return on_hook(hook, event, progress);
-        }
         if event["timestamp"]
             .as_str()
             .is_some_and(|time| time < self.began.as_str())
         {
             return;
         }
+        if let Some(hook) = event["hook_event_name"].as_str() {
+            if matches!(hook, "UserPromptSubmit" | "Stop" | "StopFailure") {
+                self.turns_now(event);
+            }
+            return on_hook(hook, event, progress);
+        }
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => progress.session(&event["session_id"]),
-            ("system", "turn_duration") if progress.idle_at.is_some() => progress.idle(),
+            ("system", "turn_duration") if progress.idle_at.is_some() && self.turns_now(event) => {
+                progress.idle();
+            }
+            // No hook runs when a message that was sent during a turn starts the next one.
+            ("queue-operation", _) if event["operation"] == "dequeue" && self.turns_now(event) => {
+                progress.begin_turn();
+            }
+            // Nor when a person presses Esc or refuses a permission.
+            ("user", _) if is_interruption(event) && progress.transcript.is_some() => {
+                if self.turns_now(event) {
+                    progress.idle();
+                }
+            }
             ("assistant", _) => self.on_reply(event, progress),
-            ("user", _) => on_user(&event["message"]["content"], progress),
+            ("user", _) => log_tool_results(&event["message"]["content"], progress),
             ("result", _) => {
                 self.settle_usage(event, progress);
                 on_result(event, progress);
@@ -147,6 +165,16 @@ impl Reader for Events {
 }
 
 impl Events {
+    /// Records that a turn begins or ends with `event`, unless a later one is known already.
+    fn turns_now(&mut self, event: &Value) -> bool {
+        let time = text(&event["timestamp"]);
+        let latest = time >= self.turned.as_str();
+        if latest {
+            self.turned = time.to_owned();
+        }
+        latest
+    }
+
     /// A printed message carries its output count from when it began; a result's count is final.
     fn settle_usage(&mut self, result: &Value, progress: &mut Progress) {
         let models = result["model_usage_since_last_result"].as_object();
@@ -201,17 +229,17 @@ fn tokens(usage: &Value) -> Tokens {
     }
 }
 
-fn on_user(content: &Value, progress: &mut Progress) {
+fn log_tool_results(content: &Value, progress: &mut Progress) {
     for block in items(content)
         .iter()
         .filter(|block| block["type"] == "tool_result")
     {
         progress.tool_output(&prose(&block["content"]));
     }
-    // No hook runs when a person presses Esc or refuses a permission.
-    if progress.transcript.is_some() && prose(content).starts_with("[Request interrupted by user") {
-        progress.idle();
-    }
+}
+
+fn is_interruption(event: &Value) -> bool {
+    prose(&event["message"]["content"]).starts_with("[Request interrupted by user")
 }
 
 fn on_result(event: &Value, progress: &mut Progress) {
@@ -243,6 +271,10 @@ fn on_hook(hook: &str, event: &Value, progress: &mut Progress) {
             progress.ask_permission("claude", text(&event["tool_name"]), &event["tool_input"]);
         }
         "Elicitation" => progress.ask("claude asks a question for an MCP server".into()),
+        "StopFailure" if event["error"] == "authentication_failed" => {
+            progress.idle();
+            progress.ask("claude asks you to log in".into());
+        }
         "Stop" | "StopFailure" => progress.idle_soon(),
         // A subagent in the background goes on using tools while the conversation idles.
         _ if asking || event["agent_id"].is_null() => progress.work(),

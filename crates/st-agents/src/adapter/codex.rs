@@ -4,13 +4,12 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request};
-use super::{count, items, prose, text};
+use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request, screen};
+use super::{count, items, prose, text, timestamp};
 use crate::prompt::has_controls;
 use crate::status::Phase;
 use crate::{Result, Tokens};
@@ -76,7 +75,7 @@ impl Adapter for Codex {
         match mode {
             Mode::Headless => Box::new(Printed),
             Mode::Window => Box::new(Hooked {
-                began: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+                began: timestamp(),
                 turn: Value::Null,
             }),
         }
@@ -110,15 +109,16 @@ impl Adapter for Codex {
         ]
     }
 
-    fn dialog_footers(&self) -> &'static [&'static str] {
-        &[
+    fn shows_dialog(&self, screen: &str) -> bool {
+        let hints = [
             "enter continue",
             "enter to continue",
-            "enter to confirm",
             "enter confirm",
+            "enter to confirm",
             "enter select",
             "esc to cancel",
-        ]
+        ];
+        screen::foot_shows(screen, &hints)
     }
 }
 

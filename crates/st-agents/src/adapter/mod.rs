@@ -7,11 +7,13 @@ mod opencode;
 mod pi;
 mod plain;
 mod progress;
+mod screen;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -21,6 +23,7 @@ pub(crate) use self::codex::Codex;
 pub(crate) use self::opencode::OpenCode;
 pub(crate) use self::pi::Pi;
 pub(crate) use self::progress::Progress;
+use self::screen::Dialog;
 use crate::agent::Kind;
 use crate::error::Context;
 use crate::folder::Folder;
@@ -63,14 +66,6 @@ pub(crate) enum Mode {
     Window,
 }
 
-/// A screen that waits for a person.
-pub(crate) struct Dialog {
-    /// Any of these phrases gives it away.
-    pub(crate) signs: &'static [&'static str],
-    /// Completes a sentence that starts with the agent's name.
-    pub(crate) why: &'static str,
-}
-
 /// A CLI that converses.
 pub(crate) trait Adapter: Sync {
     /// The npm package that installs it.
@@ -89,8 +84,8 @@ pub(crate) trait Adapter: Sync {
     /// What it may show before its first turn, when no hook runs yet.
     fn opening_dialogs(&self) -> &'static [Dialog];
 
-    /// Phrases at the foot of the screen that show that keys would go to a dialog.
-    fn dialog_footers(&self) -> &'static [&'static str];
+    /// Whether keys would go to a dialog or a menu instead of the input box.
+    fn shows_dialog(&self, screen: &str) -> bool;
 }
 
 /// Reads one launch's JSON events: from stdout, or from hooks and the transcript that they name.
@@ -242,6 +237,11 @@ fn utf8(word: &(impl AsRef<OsStr> + ?Sized)) -> Result<&str> {
         )
     };
     word.to_str().ok_or_else(|| Error::Invalid(fault()))
+}
+
+/// The time as transcripts write it, which sorts as text.
+pub(crate) fn timestamp() -> String {
+    humantime::format_rfc3339_millis(SystemTime::now()).to_string()
 }
 
 /// The string at a place in an event; empty if there is none.

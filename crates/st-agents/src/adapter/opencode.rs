@@ -8,7 +8,7 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::{Value, json};
 
-use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request};
+use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request, screen};
 use super::{count, text, utf8};
 use crate::folder::FEED;
 use crate::prompt::has_controls;
@@ -82,8 +82,11 @@ impl Adapter for OpenCode {
         }]
     }
 
-    fn dialog_footers(&self) -> &'static [&'static str] {
-        &["Allow once", "enter confirm", "esc dismiss"]
+    fn shows_dialog(&self, screen: &str) -> bool {
+        // A menu floats in the middle, with a lone `esc` in its corner.
+        let has_corner = |line: &str| line.ends_with("    esc") || line.contains("    esc   ");
+        screen.lines().any(has_corner)
+            || screen::foot_shows(screen, &["Allow once", "enter confirm", "esc dismiss"])
     }
 }
 

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request};
+use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request, screen};
 use super::{count, items, prose, text, utf8};
 use crate::folder::FEED;
 use crate::{Result, Tokens};
@@ -68,13 +68,16 @@ impl Adapter for Pi {
         ]
     }
 
-    fn dialog_footers(&self) -> &'static [&'static str] {
-        &[
-            "↑↓ navigate",
-            "enter select",
-            "enter submit",
-            "Esc to cancel",
-        ]
+    fn shows_dialog(&self, screen: &str) -> bool {
+        // A menu takes the input box's place between the last two rules, and has a margin.
+        let lines: Vec<_> = screen.lines().collect();
+        let mut parts = lines.rsplitn(3, |line| line.ends_with("────") && line.starts_with("────"));
+        match (parts.nth(1), parts.next()) {
+            (Some(inside), Some(_)) => {
+                matches!(inside, ["", _, ..]) || screen::shows(&inside.concat(), &["esc to cancel"])
+            }
+            _ => false,
+        }
     }
 }
 

@@ -21,6 +21,8 @@ pub(crate) struct Progress {
     pub(crate) error: Option<String>,
     /// A file of the CLI's own, whose lines are events too.
     pub(crate) transcript: Option<PathBuf>,
+    /// Whether a turn is under way, and would go on after a dialog.
+    pub(crate) in_turn: bool,
     /// When to count the turn as over if the transcript has not said so by then.
     pub(crate) idle_at: Option<Instant>,
     /// What a resumed conversation had used, for a CLI that counts on from there.
@@ -35,6 +37,7 @@ impl Progress {
             log,
             error: None,
             transcript: None,
+            in_turn: false,
             idle_at: None,
             earlier_usage,
         }
@@ -80,7 +83,7 @@ impl Progress {
     }
 
     pub(crate) fn work(&mut self) {
-        self.idle_at = None;
+        (self.in_turn, self.idle_at) = (true, None);
         self.status.work();
     }
 
@@ -90,7 +93,7 @@ impl Progress {
     }
 
     pub(crate) fn idle(&mut self) {
-        self.idle_at = None;
+        (self.in_turn, self.idle_at) = (false, None);
         if self.status.turns > 0 {
             self.status.phase = Phase::Idle;
         }

@@ -9,6 +9,7 @@ use notify::{RecursiveMode, Watcher};
 use serde_json::{Map, Value};
 
 use crate::Result;
+use crate::adapter::timestamp;
 use crate::error::Context;
 use crate::folder::{FEED, Folder};
 use crate::lines::{Lines, clip};
@@ -26,6 +27,7 @@ pub(super) fn append_hook(folder: &Folder) -> Result<()> {
             *value = clip(value.as_str().unwrap_or_default(), 300).into();
         }
     }
+    event.insert("timestamp".into(), timestamp().into());
     let line = format!("{}\n", Value::Object(event));
     folder
         .lock(FEED)?

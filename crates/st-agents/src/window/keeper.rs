@@ -13,8 +13,8 @@ use notify::RecommendedWatcher;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::dialog::Lookout;
 use super::feed::Follower;
+use super::lookout::Lookout;
 use super::watch::on_change;
 use super::{Order, Window};
 use crate::adapter::{Mode, Progress, Reader};

@@ -1,9 +1,9 @@
 //! The tmux host. tmux runs a helper, which is the agent's parent and keeps the launch's status in
 //! a file; whoever started the launch, or rejoins it later, only watches that file.
 
-mod dialog;
 mod feed;
 mod keeper;
+mod lookout;
 mod send;
 mod watch;
 

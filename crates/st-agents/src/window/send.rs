@@ -4,7 +4,7 @@
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use super::{Window, dialog, wait_until};
+use super::{Window, wait_until};
 use crate::adapter::Adapter;
 use crate::folder::{Folder, STATUS};
 use crate::status::{Phase, Status};
@@ -61,9 +61,7 @@ fn ready(folder: &Folder, window: &Window, adapter: &dyn Adapter) -> Result<(Sta
         Phase::Exited(_) => Err(Error::PaneGone(window.pane.id().to_owned())),
         Phase::Starting => Err(Error::AtDialog("it has not started its first turn".into())),
         Phase::NeedsPerson(why) => Err(Error::AtDialog(why.clone())),
-        _ if dialog::is_showing(adapter, &screen) => {
-            Err(Error::AtDialog("a dialog is open".into()))
-        }
+        _ if adapter.shows_dialog(&screen) => Err(Error::AtDialog("a dialog is open".into())),
         Phase::Working | Phase::Idle => Ok((status, screen)),
     }
 }
@@ -73,7 +71,7 @@ fn pasteable(folder: &Folder, adapter: &dyn Adapter, text: &str) -> Result<Strin
     // Input boxes rewrite tabs and CRs, and an escape would end the paste.
     let intact = !prompt::has_controls(text, "\n") && text.len() <= MAX_PASTE;
     // A message that ends like a dialog would be taken for one once it is on the screen.
-    if intact && !dialog::is_showing(adapter, text) {
+    if intact && !adapter.shows_dialog(text) {
         // The space ends a last word that would open a completion menu or escape the Enter.
         return Ok(format!("{} ", prompt::defuse(text)));
     }

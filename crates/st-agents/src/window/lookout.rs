@@ -3,31 +3,15 @@
 use std::time::{Duration, Instant};
 
 use crate::adapter::{Adapter, Progress};
-use crate::lines::last_lines;
 use crate::status::Phase;
 use crate::{Agent, Pane};
 
 /// An agent that has not begun by now is taken to be at a dialog that we do not know.
-const PATIENCE: Duration = Duration::from_secs(45);
+const PATIENCE: Duration = Duration::from_secs(90);
 /// The pause between looks grows with the wait, from the first of these to the second.
 const QUICKEST: Duration = Duration::from_millis(400);
 const SLOWEST: Duration = Duration::from_secs(10);
 const UNKNOWN: &str = "shows a dialog";
-
-/// Whether keys would go to a dialog. Only the foot of the screen counts, since the conversation
-/// above it may quote anything.
-pub(super) fn is_showing(adapter: &dyn Adapter, screen: &str) -> bool {
-    shows(&last_lines(screen, 3), adapter.dialog_footers())
-}
-
-/// Ignores case, and spacing too, because a narrow pane wraps phrases.
-fn shows(screen: &str, phrases: &[&str]) -> bool {
-    let squeeze = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
-    let screen = squeeze(screen);
-    phrases
-        .iter()
-        .any(|phrase| screen.contains(&squeeze(phrase)))
-}
 
 /// Looks at the screen in the spells of which hooks tell nothing: before the first turn, and from a
 /// permission prompt until none is left.
@@ -64,7 +48,7 @@ impl Lookout {
         let now = Instant::now();
         if self.phase != progress.status.phase {
             let look = match (&self.phase, &progress.status.phase) {
-                (_, Phase::NeedsPerson(_)) => progress.status.turns > 0,
+                (_, Phase::NeedsPerson(_)) => progress.in_turn,
                 // The hook may be about another tool, or another prompt may have been queued.
                 (Phase::NeedsPerson(_), Phase::Working) => true,
                 _ => false,
@@ -80,7 +64,7 @@ impl Lookout {
         if self.phase == Phase::Starting {
             return self.look_for_opening(adapter, &screen, progress);
         }
-        let found = is_showing(adapter, &screen).then_some(UNKNOWN);
+        let found = adapter.shows_dialog(&screen).then_some(UNKNOWN);
         match (
             &self.phase,
             std::mem::replace(&mut self.found, found),
@@ -103,8 +87,8 @@ impl Lookout {
         let known = adapter
             .opening_dialogs()
             .iter()
-            .find(|dialog| shows(screen, dialog.signs));
-        let unknown = is_showing(adapter, screen).then_some(UNKNOWN);
+            .find(|dialog| dialog.is_on(screen));
+        let unknown = adapter.shows_dialog(screen).then_some(UNKNOWN);
         let found = known.map(|dialog| dialog.why).or(unknown);
         let why = match found {
             Some(why) if self.found == found => why,
