@@ -3,118 +3,12 @@
 mod common;
 
 use std::fs;
-use std::path::PathBuf;
 
-use common::{AWKWARD, Run, inside};
+use common::bench::Bench;
+use common::{AWKWARD, Run};
 use serde_json::json;
-use st_agents::{Agent, Error, Event, Exit, Host, Launch, Tokens};
-use st_test_support::{
-    Agents, Hold, Model, Request, Scratch, Tmux, Turn, Usage, isolated, wait_until,
-};
-
-/// An agent, a repository that it trusts, and a linked worktree that it has never seen.
-struct Bench {
-    agent: &'static str,
-    model: Model,
-    tmux: Tmux,
-    scratch: Scratch,
-}
-
-impl Bench {
-    fn new(agent: &'static str) -> Self {
-        let bench = Self::untrusted(agent);
-        bench.claude_state(true);
-        let config = bench.scratch.home().join(".codex/config.toml");
-        let project = json!(bench.scratch.project());
-        let trust = format!("\n[projects.{project}]\ntrust_level = \"trusted\"\n");
-        fs::write(&config, fs::read_to_string(&config).unwrap() + &trust).unwrap();
-        bench
-    }
-
-    fn untrusted(agent: &'static str) -> Self {
-        let (model, mut scratch) = (Model::start(), Scratch::new());
-        Agents::install(&mut scratch, &model);
-        scratch.git(&["init", "-q"]);
-        scratch.git(&["commit", "-q", "--allow-empty", "-m", "first"]);
-        scratch.git(&["worktree", "add", "-q", "../tree"]);
-        fs::create_dir(scratch.path().join("state")).unwrap();
-        let bench = Self {
-            agent,
-            model,
-            tmux: Tmux::start(&scratch),
-            scratch,
-        };
-        bench.claude_state(false);
-        bench
-    }
-
-    fn claude_state(&self, trusted: bool) {
-        let project = self.path("project").display().to_string();
-        let state = json!({
-            "hasCompletedOnboarding": true,
-            "customApiKeyResponses": {"approved": ["dummy"], "rejected": []},
-            "projects": {project: {"hasTrustDialogAccepted": trusted}},
-        });
-        self.scratch.write("home/.claude.json", state.to_string());
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.scratch.path().join(name)
-    }
-
-    fn launch(&self, prompt: &str) -> Launch {
-        let mut launch = common::launch(&self.scratch, Agent::builtin(self.agent).unwrap(), prompt);
-        launch.cwd = self.path("tree");
-        let writable = ["project/.git", "project/.git/worktrees/tree", "state"];
-        launch.writable = writable.map(|name| self.path(name)).into();
-        launch.readable = vec![self.path("logs")];
-        launch
-    }
-
-    fn window(&self) -> Host {
-        Host::Window(inside(&self.tmux))
-    }
-
-    /// Acts as the person at the window.
-    fn press(&self, run: &Run, keys: &str) {
-        self.tmux.run(&["send-keys", "-t", run.pane().id(), keys]);
-    }
-
-    /// Runs one turn to its end.
-    fn turn(&self, launch: Launch, host: &Host) -> Run {
-        let run = Run::start(launch, host);
-        match host {
-            Host::Headless => assert_eq!(run.exit(), Exit::Success),
-            _ => run.idle(1),
-        }
-        run
-    }
-
-    /// The latest request of the conversation. Those for a title offer no tools.
-    fn last_request(&self) -> Request {
-        let mut requests = self.model.requests().into_iter();
-        requests
-            .rfind(|request| !request.tool_names().is_empty())
-            .unwrap()
-    }
-
-    /// Checks that the model got `text`, or the name of a file that holds it. Says which.
-    #[track_caller]
-    fn arrived_inline(&self, run: &Run, text: &str) -> bool {
-        let got = self.last_request().user_text();
-        if got.contains(text) {
-            return true;
-        }
-        let files = fs::read_dir(&run.dir)
-            .unwrap()
-            .map(|entry| entry.unwrap().path());
-        let mut named = files.filter(|file| got.contains(file.to_str().unwrap()));
-        let intact = named.any(|file| fs::read_to_string(file).unwrap() == text);
-        fs::write(self.path("got.txt"), &got).unwrap();
-        assert!(intact, "the text was changed on its way; see got.txt");
-        false
-    }
-}
+use st_agents::{Error, Event, Exit, Host, Tokens};
+use st_test_support::{Hold, Scratch, Turn, Usage, isolated, wait_until};
 
 fn awkward(start: &str, newline: &str, bytes: usize) -> String {
     let line = format!("{AWKWARD}{newline}  ");

@@ -1,11 +1,15 @@
 //! The real agent CLIs, set up to talk to the scripted model and to nothing else.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::scratch::target;
 use crate::{Model, Scratch};
+
+const CLAUDE_STATE: &str = "home/.claude.json";
+const CODEX_CONFIG: &str = "home/.codex/config.toml";
 
 /// The agent CLIs that `cargo xtask test` installs. Run them only inside
 /// [`isolated`](crate::isolated): whatever their settings, they contact their vendors.
@@ -35,6 +39,23 @@ impl Agents {
             configure(scratch, model.url());
         }
     }
+
+    /// Answers the trust dialog that Claude Code and Codex show in a window, for `folder` and, if
+    /// it is a repository, all its worktrees. Call it after [`install`](Self::install).
+    pub fn trust(scratch: &Scratch, folder: &Path) {
+        let folder = folder.to_str().expect("a scratch path is UTF-8");
+        let read = |file| fs::read_to_string(scratch.path().join(file)).expect("read the settings");
+
+        let mut state: Value = serde_json::from_str(&read(CLAUDE_STATE)).expect("parse the state");
+        state["projects"][folder]["hasTrustDialogAccepted"] = true.into();
+        scratch.write(CLAUDE_STATE, state.to_string());
+
+        let trust = format!(
+            "\n[projects.{}]\ntrust_level = \"trusted\"\n",
+            json!(folder)
+        );
+        scratch.write(CODEX_CONFIG, read(CODEX_CONFIG) + &trust);
+    }
 }
 
 fn claude(scratch: &mut Scratch, url: &str) {
@@ -45,6 +66,12 @@ fn claude(scratch: &mut Scratch, url: &str) {
         "home/.claude/settings.json",
         json!({"model": "sonnet"}).to_string(),
     );
+    // Its first-run setup needs the network.
+    let state = json!({
+        "hasCompletedOnboarding": true,
+        "customApiKeyResponses": {"approved": ["dummy"], "rejected": []},
+    });
+    scratch.write(CLAUDE_STATE, state.to_string());
 }
 
 fn codex(scratch: &mut Scratch, url: &str) {
@@ -60,7 +87,7 @@ wire_api = "responses"
 env_key = "SCRIPTED_API_KEY"
 "#
     );
-    scratch.write("home/.codex/config.toml", config);
+    scratch.write(CODEX_CONFIG, config);
 }
 
 fn opencode(scratch: &mut Scratch, url: &str) {

@@ -50,7 +50,8 @@ impl Scratch {
         let repository = scratch
             .path()
             .ancestors()
-            .find(|dir| dir.join(".git").exists());
+            // While a command runs, Codex's sandbox keeps an empty `.git` in the temporary folder.
+            .find(|dir| dir.join(".git").is_file() || dir.join(".git/HEAD").exists());
         assert_eq!(repository, None, "TMPDIR lies in a git repository");
         scratch
     }

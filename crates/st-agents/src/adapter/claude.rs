@@ -148,10 +148,12 @@ impl Reader for Events {
                 progress.begin_turn();
             }
             // Nor when a person presses Esc or refuses a permission.
-            ("user", _) if is_interruption(event) && progress.transcript.is_some() => {
-                if self.turns_now(event) {
-                    progress.idle();
-                }
+            ("user", _)
+                if is_interruption(event)
+                    && progress.transcript.is_some()
+                    && self.turns_now(event) =>
+            {
+                progress.idle();
             }
             ("assistant", _) => self.on_reply(event, progress),
             ("user", _) => log_tool_results(&event["message"]["content"], progress),

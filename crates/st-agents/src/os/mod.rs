@@ -9,6 +9,11 @@ use nix::unistd::Pid;
 #[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
 mod system;
 
+// Keeps the portable code compiling, and its tests running, on Linux too.
+#[cfg(all(test, target_os = "linux"))]
+#[allow(dead_code)]
+mod portable;
+
 pub(crate) use system::processes;
 
 /// A live process, as far as ending a launch needs to know it.

@@ -50,3 +50,15 @@ fn process(line: &str, mark: &str) -> Option<Process> {
 pub(super) fn end_with_parent() -> nix::Result<()> {
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_whole_mark_counts() {
+        let line = format!(" {} 1 Ss sh sh -c true A=1 M=/launch/12", Pid::this());
+        assert!(process(&line, " M=/launch/12 ").unwrap().marked);
+        assert!(!process(&line, " M=/launch/1 ").unwrap().marked);
+    }
+}

@@ -80,13 +80,14 @@ impl Request {
 
     /// Whether the CLI wants a title for the conversation, which is no turn of a script.
     pub(super) fn asks_for_title(&self) -> bool {
+        // In a window, Claude Code and Codex ask in a user message.
         let instructions = history(&self.body)
             .iter()
-            .filter(|item| item["role"] == "system" || item["role"] == "developer")
             .map(|item| &item["content"])
             .chain([&self.body["system"], &self.body["instructions"]]);
         let mentions_title = |text: String| {
             text.contains("title generator")
+                || text.contains("write the title")
                 || text
                     .split("generate a")
                     .skip(1)
