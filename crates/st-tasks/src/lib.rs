@@ -1,1 +1,90 @@
-//! Tasks, workers, the scheduler and the verifier behind st.
+//! Tasks, workers, the scheduler and the verifier: every rule of `st`, with no face of its own.
+//!
+//! A [`Project`] is the way in. A *task* declares work, what it depends on and the *gates* that
+//! decide whether it is done. A *run* is a set of tasks. A *worker* is one agent doing one task.
+//!
+//! There is no daemon. A method records a change in the graph and wakes the task's *supervisor*,
+//! a small detached process that runs the agent, the gates and the retries until the task ends.
+//! The program named in the [`Environment`] becomes one by calling [`supervise`] when its first
+//! argument is [`SUPERVISOR_COMMAND`].
+//!
+//! ```
+//! use st_tasks::{Environment, Project, TaskState, Text, WorkOptions};
+//!
+//! # let scratch = tempfile::tempdir()?;
+//! let mut environment = Environment::from_process()?;
+//! # environment.home = scratch.path().join("home");
+//! # environment.config_file = scratch.path().join("config.toml");
+//! # environment.cwd = scratch.path().into();
+//! # (environment.run, environment.worker) = (None, None);
+//! let project = Project::open(environment)?;
+//!
+//! let mut checked = WorkOptions::default();
+//! checked.gates = Some(vec!["cargo test".into()]);
+//! let text = Text::new("Add a users table.", "the task")?;
+//! let schema = project.create_task("schema".parse()?, &text, &[], &checked)?;
+//! let text = Text::new("Serve the users.", "the task")?;
+//! let api = project.create_task("api".parse()?, &text, &[schema.name], &checked)?;
+//!
+//! assert_eq!(api.state, TaskState::Waiting);
+//! assert_eq!(project.tasks(Some(TaskState::Ready))?.len(), 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod base;
+mod bell;
+mod config;
+mod control;
+mod create;
+mod error;
+mod home;
+mod lease;
+mod machine;
+mod merge;
+mod name;
+mod news;
+mod output;
+mod ports;
+mod project;
+mod prompt;
+mod report;
+mod runs;
+mod schedule;
+mod start;
+mod store;
+mod supervisor;
+mod task;
+mod text;
+mod trees;
+mod variables;
+mod verify;
+mod wait;
+mod watch;
+mod workers;
+
+pub use create::WorkOptions;
+pub use error::{Error, ErrorKind};
+pub use machine::TaskState;
+pub use merge::{MergeOptions, Merged};
+pub use name::{Id, Name};
+pub use news::News;
+pub use project::{Environment, Interrupter, Project};
+pub use report::{
+    AttemptReport, GateReport, Status, TaskReport, TaskSummary, WorkerState, WorkerSummary,
+};
+pub use runs::RunSummary;
+pub use schedule::{RunEvent, RunOptions, RunOutcome};
+pub use st_agents::{Tokens, helper as agent_helper};
+pub use st_gates::{Evidence, Verdict};
+pub use st_worktree::{Change, DiffFormat};
+pub use start::{Placement, StartOptions};
+pub use supervisor::supervise;
+pub use text::Text;
+pub use trees::{CleanOptions, TreeSummary};
+pub use wait::Next;
+
+/// The first argument with which the program is to call [`supervise`]. The second is the task's id.
+pub const SUPERVISOR_COMMAND: &str = "__supervise";
+
+/// The first argument with which the program is to pass the rest to [`agent_helper`].
+pub const AGENT_COMMAND: &str = "__agent";

@@ -71,6 +71,11 @@ impl Tmux {
         })
     }
 
+    /// The server's socket, unless it is the user's default one.
+    pub fn socket(&self) -> Option<&std::path::Path> {
+        self.socket.as_deref()
+    }
+
     /// The server at `socket`, with a session named `st`. Both are made on demand.
     pub fn at(socket: impl Into<PathBuf>) -> Self {
         let socket = socket.into();

@@ -1,0 +1,76 @@
+//! The command tree. Each subcommand is a file named as it is typed.
+
+mod run;
+mod status;
+mod task;
+mod worker;
+
+use clap::Parser;
+use st_tasks::{Environment, Name};
+
+use self::prelude::*;
+use crate::exit::Failure;
+
+/// What every subcommand needs.
+mod prelude {
+    pub(crate) use st_tasks::Project;
+
+    pub(crate) use crate::exit::Exit;
+    pub(crate) use crate::ui::Ui;
+
+    pub(crate) type Outcome = Result<Exit, crate::exit::Failure>;
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    Task(task::Args),
+    Worker(worker::Args),
+    Run(run::Args),
+    Status(status::Args),
+}
+
+/// Run many coding agents on one project: in order, each in its own worktree, and done only when
+/// the gates say so.
+#[derive(Debug, Parser)]
+#[command(name = "st", version, max_term_width = 100, after_help = EXAMPLE)]
+pub(crate) struct Cli {
+    /// Print data as JSON on stdout, and nothing else there
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    /// Act on this run instead of the current one [env: ST_RUN]
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAME",
+        help_heading = "Global options"
+    )]
+    run: Option<Name>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLE: &str = "\
+Example:
+  st task create api --task api.md --worktree --gate 'cargo test'
+  st task create docs --task docs.md --worktree --deps api
+  st task run --merge";
+
+impl Cli {
+    pub(crate) fn run(self) -> Outcome {
+        let mut environment = Environment::from_process()?;
+        environment.run = self.run.or(environment.run);
+        let (project, ui) = (&Project::open(environment)?, &Ui { json: self.json });
+        match self.command {
+            Command::Task(args) => task::run(args, project, ui),
+            Command::Worker(args) => worker::run(args, project, ui),
+            Command::Run(args) => run::run(args, project, ui),
+            Command::Status(args) => status::run(args, project, ui),
+        }
+    }
+}
+
+/// Lets Ctrl-C end the command's wait in good order, instead of the process.
+fn catch_interrupt(project: &Project) -> Result<(), Failure> {
+    let interrupter = project.interrupter();
+    Ok(ctrlc::set_handler(move || interrupter.interrupt())?)
+}

@@ -1,0 +1,56 @@
+//! `st task`.
+
+mod accept;
+mod cancel;
+mod create;
+mod edit;
+mod graph;
+mod list;
+mod retry;
+mod run;
+mod show;
+mod start;
+mod verify;
+mod wait;
+
+use super::prelude::*;
+
+/// Declare tasks and their order, and run them
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    Create(create::Args),
+    List(list::Args),
+    Show(show::Args),
+    Start(start::Args),
+    Wait(wait::Args),
+    Run(run::Args),
+    Edit(edit::Args),
+    Verify(verify::Args),
+    Retry(retry::Args),
+    Cancel(cancel::Args),
+    Accept(accept::Args),
+    Graph(graph::Args),
+}
+
+pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
+    match args.command {
+        Command::Create(args) => create::run(args, project, ui),
+        Command::List(args) => list::run(args, project, ui),
+        Command::Show(args) => show::run(args, project, ui),
+        Command::Start(args) => start::run(args, project, ui),
+        Command::Wait(args) => wait::run(args, project, ui),
+        Command::Run(args) => run::run(args, project, ui),
+        Command::Edit(args) => edit::run(args, project, ui),
+        Command::Verify(args) => verify::run(args, project, ui),
+        Command::Retry(args) => retry::run(args, project, ui),
+        Command::Cancel(args) => cancel::run(args, project, ui),
+        Command::Accept(args) => accept::run(args, project, ui),
+        Command::Graph(args) => graph::run(args, project, ui),
+    }
+}

@@ -1,0 +1,46 @@
+//! `st task run`.
+
+use crate::args::{PatienceArgs, PlacementArgs};
+use crate::commands::catch_interrupt;
+use crate::commands::prelude::*;
+use crate::progress::Progress;
+use crate::view;
+use st_tasks::RunOptions;
+use std::num::NonZeroUsize;
+
+/// Start tasks as they become ready, to the end
+///
+/// Exits 0 when all are done. Ctrl-C leaves the workers running.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  st task run -j 2 --merge")]
+pub(crate) struct Args {
+    /// How many tasks may be at work at once
+    #[arg(short, long, value_name = "N", default_value_t = RunOptions::default().jobs)]
+    jobs: NonZeroUsize,
+    /// Commit and merge each worktree as it passes
+    #[arg(long)]
+    merge: bool,
+    /// The agent for tasks that name none
+    #[arg(long, value_name = "A")]
+    agent: Option<String>,
+    #[command(flatten)]
+    patience: PatienceArgs,
+    #[command(flatten)]
+    placement: PlacementArgs,
+}
+
+pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
+    let mut options = RunOptions::default();
+    options.jobs = args.jobs;
+    options.merge = args.merge;
+    options.agent = args.agent;
+    options.timeout = args.patience.timeout;
+    options.placement = args.placement.into();
+    catch_interrupt(project)?;
+    let mut progress = Progress::new();
+    let outcome = project.run_plan(&options, |event| progress.show(event));
+    drop(progress);
+    let outcome = outcome?;
+    ui.done(&outcome, view::outcome(&outcome))?;
+    Ok(Exit::success_if(outcome.done))
+}

@@ -1,0 +1,40 @@
+//! `st worker diff`.
+
+use crate::commands::prelude::*;
+use serde_json::json;
+use st_tasks::DiffFormat;
+
+/// Show everything a worker changed: committed, staged, unstaged and untracked
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  st worker diff api --stat")]
+pub(crate) struct Args {
+    /// The worker: its id, name or tmux pane
+    id: String,
+    /// Only the files, with counts of lines
+    #[arg(long)]
+    stat: bool,
+}
+
+pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
+    let changes = if ui.json {
+        project.changes(&args.id)?
+    } else {
+        Vec::new()
+    };
+    let files = changes.iter().map(|change| {
+        json!({
+        "path": change.path.to_string_lossy(),
+        "renamed_from": change.renamed_from.as_ref().map(|path| path.to_string_lossy()),
+        "added": change.added,
+        "removed": change.removed,
+        })
+    });
+    let format = if args.stat {
+        DiffFormat::Stat
+    } else {
+        DiffFormat::Patch
+    };
+    let data = json!({ "files": Vec::from_iter(files) });
+    ui.stream("diff", data, |out| project.diff(&args.id, format, out))?;
+    Ok(Exit::Success)
+}

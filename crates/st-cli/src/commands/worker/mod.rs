@@ -1,0 +1,62 @@
+//! `st worker`.
+
+mod attach;
+mod clean;
+mod diff;
+mod done;
+mod fail;
+mod list;
+mod merge;
+mod read;
+mod restore;
+mod send;
+mod start;
+mod stop;
+mod trees;
+mod wait;
+
+use super::prelude::*;
+
+/// Start agents, talk to them, and merge what they made
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    Start(start::Args),
+    List(list::Args),
+    Wait(wait::Args),
+    Read(read::Args),
+    Send(send::Args),
+    Attach(attach::Args),
+    Stop(stop::Args),
+    Done(done::Args),
+    Fail(fail::Args),
+    Diff(diff::Args),
+    Merge(merge::Args),
+    Clean(clean::Args),
+    Restore(restore::Args),
+    Trees(trees::Args),
+}
+
+pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
+    match args.command {
+        Command::Start(args) => start::run(args, project, ui),
+        Command::List(args) => list::run(args, project, ui),
+        Command::Wait(args) => wait::run(args, project, ui),
+        Command::Read(args) => read::run(args, project, ui),
+        Command::Send(args) => send::run(args, project, ui),
+        Command::Attach(args) => attach::run(args, project, ui),
+        Command::Stop(args) => stop::run(args, project, ui),
+        Command::Done(args) => done::run(args, project, ui),
+        Command::Fail(args) => fail::run(args, project, ui),
+        Command::Diff(args) => diff::run(args, project, ui),
+        Command::Merge(args) => merge::run(args, project, ui),
+        Command::Clean(args) => clean::run(args, project, ui),
+        Command::Restore(args) => restore::run(args, project, ui),
+        Command::Trees(args) => trees::run(args, project, ui),
+    }
+}

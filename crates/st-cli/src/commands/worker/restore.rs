@@ -1,0 +1,26 @@
+//! `st worker restore`.
+
+use crate::commands::prelude::*;
+use crate::view;
+
+/// List the worktrees that were cleaned, or bring one back
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  st worker restore api")]
+pub(crate) struct Args {
+    /// The worker
+    id: Option<String>,
+}
+
+pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
+    match args.id {
+        None => ui.data(project.removed_trees()?.as_slice(), view::trees)?,
+        Some(id) => {
+            let tree = project.restore(&id)?;
+            ui.done(
+                &[&tree],
+                format_args!("restored {} in {}", tree.id, tree.path.display()),
+            )?;
+        }
+    }
+    Ok(Exit::Success)
+}

@@ -1,0 +1,27 @@
+//! `st worker wait`.
+
+use crate::args::PatienceArgs;
+use crate::commands::prelude::*;
+use crate::view;
+use st_tasks::WorkerState;
+
+/// Wait for workers to end; exits 0 if all passed
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  st worker wait api docs --timeout 45m")]
+pub(crate) struct Args {
+    /// The workers
+    #[arg(value_name = "ID", required = true)]
+    ids: Vec<String>,
+    #[command(flatten)]
+    patience: PatienceArgs,
+}
+
+pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
+    let workers = project.wait_for_workers(&args.ids, args.patience.timeout)?;
+    ui.data(workers.as_slice(), view::workers)?;
+    Ok(Exit::success_if(
+        workers
+            .iter()
+            .all(|worker| worker.state == WorkerState::Passed),
+    ))
+}

@@ -1,0 +1,70 @@
+//! Exit codes, which scripts depend on, and which failure leads to which.
+
+use std::io;
+use std::process::ExitCode;
+
+use st_tasks::ErrorKind;
+
+use crate::ui;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    /// Done as asked.
+    Success = 0,
+    /// Refused or failed.
+    Failed = 1,
+    /// Bad input. Nothing was changed.
+    BadInput = 2,
+    /// `task wait`: every task is done.
+    AllDone = 3,
+    /// `task wait`: a failed or cancelled task holds back the rest.
+    HeldBack = 4,
+    /// Not decided yet. The work carries on.
+    Undecided = 5,
+    /// `task wait`: only the caller can move things on.
+    CallersMove = 6,
+    /// Ctrl-C. The work carries on.
+    Interrupted = 130,
+}
+
+impl Exit {
+    pub(crate) fn success_if(passed: bool) -> Self {
+        if passed { Self::Success } else { Self::Failed }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        (exit as u8).into()
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(transparent)]
+    Engine(#[from] st_tasks::Error),
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
+    #[error("cannot catch Ctrl-C: {0}")]
+    Signal(#[from] ctrlc::Error),
+}
+
+impl Failure {
+    /// Tells the user, and gives the exit code.
+    pub(crate) fn report(self) -> Exit {
+        let Self::Engine(error) = &self else {
+            ui::error(&self, &[], None);
+            return Exit::Failed;
+        };
+        match error.kind() {
+            ErrorKind::TimedOut | ErrorKind::Interrupted => ui::explain(error),
+            _ => ui::error(error, &error.details(), error.hint()),
+        }
+        match error.kind() {
+            ErrorKind::BadInput => Exit::BadInput,
+            ErrorKind::TimedOut => Exit::Undecided,
+            ErrorKind::Interrupted => Exit::Interrupted,
+            _ => Exit::Failed,
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Tables of tasks, workers, runs and worktrees.
+
+use st_tasks::{RunSummary, Status, TaskState, TaskSummary, TreeSummary, WorkerSummary};
+
+use super::{cell, counts, joined, table, task_state, tokens, worker_state};
+use crate::ui::{BOLD, YELLOW, paint, plain};
+
+/// How many rows of each table `status` shows.
+const SCREEN: usize = 20;
+
+pub(crate) fn tasks(tasks: &[TaskSummary]) -> String {
+    let row = |task: &TaskSummary| {
+        [
+            task.name.to_string(),
+            task_state(task.state),
+            joined(&task.deps),
+        ]
+    };
+    table(["TASK", "STATE", "DEPENDS ON"], tasks.iter().map(row))
+}
+
+pub(crate) fn workers(workers: &[WorkerSummary]) -> String {
+    let row = |worker: &WorkerSummary| {
+        let note = [
+            &worker.needs,
+            &worker.checking,
+            &worker.failure,
+            &worker.summary,
+        ];
+        [
+            worker.name.to_string(),
+            worker_state(worker.state),
+            cell(&worker.agent),
+            worker.attempt.to_string(),
+            worker.tokens.total().to_string(),
+            note.into_iter()
+                .flatten()
+                .next()
+                .map(|note| cell(note))
+                .unwrap_or_default(),
+        ]
+    };
+    table(
+        ["WORKER", "STATE", "AGENT", "ATTEMPT", "TOKENS", "NOTE"],
+        workers.iter().map(row),
+    )
+}
+
+pub(crate) fn runs(runs: &[RunSummary]) -> String {
+    let mark = |run: &RunSummary| if run.current { '*' } else { ' ' };
+    let row = |run: &RunSummary| [format!("{} {}", mark(run), run.name), counts(&run.tasks)];
+    table(["  RUN", "TASKS"], runs.iter().map(row))
+}
+
+pub(crate) fn trees(trees: &[TreeSummary]) -> String {
+    let row = |tree: &TreeSummary| {
+        let path = plain(tree.path.display());
+        [
+            tree.id.to_string(),
+            worker_state(tree.state),
+            tree.branch.clone(),
+            path,
+        ]
+    };
+    table(["WORKER", "STATE", "BRANCH", "PATH"], trees.iter().map(row))
+}
+
+pub(crate) fn status(status: &Status) -> String {
+    let Some(run) = &status.run else {
+        return "No run yet. `st task create` or `st worker start` opens one.".to_owned();
+    };
+    let title = format!(
+        "{}: {}",
+        paint(BOLD, format!("run {run}")),
+        counts(&status.counts)
+    );
+    // What is over matters least, so that is what a long list leaves out.
+    let open_tasks = |task: &TaskSummary| match task.state {
+        TaskState::Done => 2,
+        TaskState::Waiting | TaskState::Ready => 1,
+        _ => 0,
+    };
+    let open_workers =
+        |worker: &WorkerSummary| u8::from(worker.state == st_tasks::WorkerState::Passed);
+    let needs = |worker: &WorkerSummary| {
+        Some(format!(
+            "  {}: {}\n",
+            worker.name,
+            plain(worker.needs.as_ref()?)
+        ))
+    };
+    let needs: String = status.workers.iter().filter_map(needs).collect();
+    let sections = [
+        format!("{title}\n{}\n", tokens(status.tokens)),
+        screenful(&status.tasks, open_tasks, tasks, "st task list"),
+        screenful(&status.workers, open_workers, workers, "st worker list"),
+        if needs.is_empty() {
+            needs
+        } else {
+            format!("{}\n{needs}", paint(YELLOW, "Needs a person:"))
+        },
+    ];
+    Vec::from_iter(sections.into_iter().filter(|section| !section.is_empty())).join("\n")
+}
+
+fn screenful<T: Clone>(
+    all: &[T],
+    rank: impl Fn(&T) -> u8,
+    view: fn(&[T]) -> String,
+    more: &str,
+) -> String {
+    if all.len() <= SCREEN {
+        return view(all);
+    }
+    let mut rows = all.to_vec();
+    rows.sort_by_key(rank);
+    format!(
+        "{}and {} more: {more}\n",
+        view(&rows[..SCREEN]),
+        all.len() - SCREEN
+    )
+}

@@ -1,0 +1,111 @@
+//! The engine's reports as text for people. Nothing here prints or decides.
+
+pub(crate) mod graph;
+mod lists;
+mod messages;
+mod task;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use st_tasks::{TaskState, Tokens, WorkerState};
+use tabwriter::TabWriter;
+
+pub(crate) use self::lists::{runs, status, tasks, trees, workers};
+pub(crate) use self::messages::{cleaned, held_back, merged, outcome, started};
+pub(crate) use self::task::{task, verdicts};
+use crate::ui::{CYAN, DIM, GREEN, RED, YELLOW, paint, plain};
+
+pub(crate) fn task_state(state: TaskState) -> String {
+    let style = match state {
+        TaskState::Done => GREEN,
+        TaskState::Failed => RED,
+        TaskState::Running | TaskState::Verifying => CYAN,
+        TaskState::Ready => YELLOW,
+        _ => DIM,
+    };
+    paint(style, state)
+}
+
+pub(crate) fn worker_state(state: WorkerState) -> String {
+    let style = match state {
+        WorkerState::Passed => GREEN,
+        WorkerState::Failed | WorkerState::Gone => RED,
+        WorkerState::Waiting => YELLOW,
+        _ => CYAN,
+    };
+    paint(style, state)
+}
+
+/// `3 done, 1 failed`.
+pub(crate) fn counts(counts: &BTreeMap<TaskState, usize>) -> String {
+    match counts.is_empty() {
+        true => "no tasks".to_owned(),
+        false => joined(
+            counts
+                .iter()
+                .rev()
+                .map(|(state, count)| format!("{count} {state}")),
+        ),
+    }
+}
+
+pub(crate) fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+fn tokens(tokens: Tokens) -> String {
+    let Tokens {
+        input,
+        output,
+        cached,
+    } = tokens;
+    format!(
+        "{} tokens ({input} in, {cached} cached, {output} out)",
+        tokens.total()
+    )
+}
+
+fn joined(items: impl IntoIterator<Item: ToString>) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(", ")
+}
+
+/// The start of somebody's text, fit for one cell of a table.
+pub(crate) fn cell(text: &str) -> String {
+    const WIDTH: usize = 80;
+    let line = text.lines().find(|line| !line.trim().is_empty());
+    let line = plain(line.unwrap_or_default().trim()).replace('\t', " ");
+    match line.char_indices().nth(WIDTH) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}
+
+/// Aligned columns under a heading, or nothing if there are no rows.
+fn table<const N: usize>(
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let mut rows = rows.into_iter().peekable();
+    if rows.peek().is_none() {
+        return String::new();
+    }
+    let mut table = TabWriter::new(Vec::new()).ansi(true);
+    for row in [heading.map(|title| paint(DIM, title))]
+        .into_iter()
+        .chain(rows)
+    {
+        // Writing to memory cannot fail.
+        let _ = writeln!(table, "{}", row.join("\t"));
+    }
+    let text = table.into_inner().unwrap_or_default();
+    String::from_utf8_lossy(&text)
+        .lines()
+        .flat_map(|line| [line.trim_end(), "\n"])
+        .collect()
+}
+
+fn indented(text: &str, by: usize) -> String {
+    let line = |line: &str| format!("{}\n", format!("{:by$}{line}", "").trim_end());
+    plain(text).lines().map(line).collect()
+}

@@ -1,0 +1,91 @@
+//! One task in full.
+
+use st_tasks::{AttemptReport, GateReport, TaskReport, Verdict};
+
+use super::{cell, indented, joined, task_state, tokens};
+use crate::ui::{BOLD, DIM, GREEN, RED, YELLOW, paint, plain};
+
+pub(crate) fn task(report: &TaskReport) -> String {
+    let mut text = heading(report);
+    if !report.task.deps.is_empty() {
+        text += &format!("depends on {}\n", joined(&report.task.deps));
+    }
+    if report.tokens.total() > 0 {
+        text += &format!("used {}\n", tokens(report.tokens));
+    }
+    text += &section("Task", &indented(&report.text, 2));
+    let brief = |gate: &GateReport| format!("  {} {}\n", verdict(gate), cell(&gate.name));
+    text += &section("Gates", &report.gates.iter().map(brief).collect::<String>());
+    for it in &report.attempts {
+        text += &section(&format!("Attempt {}", it.number), &attempt(it));
+    }
+    text + &section("History", &indented(&report.history.join("\n"), 2))
+}
+
+/// The latest verification.
+pub(crate) fn verdicts(report: &TaskReport) -> String {
+    heading(report) + &report.gates.iter().map(gate).collect::<String>()
+}
+
+fn heading(report: &TaskReport) -> String {
+    let mut text = format!(
+        "{} is {}\n",
+        paint(BOLD, &report.task.name),
+        task_state(report.task.state)
+    );
+    if let Some(reason) = &report.accepted {
+        text += &format!("accepted without its gates: {}\n", plain(reason));
+    }
+    for what in &report.waiting_for {
+        text += &format!("waiting for {}\n", plain(what));
+    }
+    text
+}
+
+fn section(title: &str, body: &str) -> String {
+    match body {
+        "" => String::new(),
+        _ => format!("\n{}\n{body}", paint(BOLD, title)),
+    }
+}
+
+fn attempt(attempt: &AttemptReport) -> String {
+    let facts = [
+        ("started", &attempt.started),
+        ("ended", &attempt.ended),
+        ("summary", &attempt.summary),
+        ("failed", &attempt.failure),
+    ];
+    let fact = |(label, value): (&str, &Option<String>)| {
+        Some(indented(&format!("{label}: {}", value.as_ref()?), 2))
+    };
+    facts
+        .into_iter()
+        .filter_map(fact)
+        .chain(attempt.gates.iter().map(gate))
+        .collect()
+}
+
+fn gate(gate: &GateReport) -> String {
+    let place = if gate.merged {
+        " (on the merged result)"
+    } else {
+        ""
+    };
+    let mut text = format!("  {} {}{place}\n", verdict(gate), cell(&gate.name));
+    let tree = gate.tree.as_ref().map(|tree| format!("tree: {tree}"));
+    let evidence = gate.evidence.as_ref().map(ToString::to_string);
+    for part in [gate.reason.clone(), tree, evidence].into_iter().flatten() {
+        text += &indented(&part, 6);
+    }
+    text
+}
+
+fn verdict(gate: &GateReport) -> String {
+    match gate.verdict {
+        Some(verdict @ Verdict::Pass) => paint(GREEN, verdict),
+        Some(verdict @ Verdict::Fail) => paint(RED, verdict),
+        Some(verdict @ Verdict::Pending) => paint(YELLOW, verdict),
+        None => paint(DIM, "not run"),
+    }
+}

@@ -1,0 +1,133 @@
+//! What a worker starts from. No worker starts blind to its dependencies: their work is in its
+//! folder, or the start is refused with the fix.
+
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use st_graph::{SubjectId, View};
+use st_worktree::{Checkout, CommitId};
+
+use crate::error::{Error, Result};
+use crate::store;
+use crate::task::{Delivery, Landing, Task};
+
+/// File times come from a coarser clock than ours.
+const CLOCK_SLACK: Duration = Duration::from_millis(20);
+
+/// The dependencies whose work a task builds on. One that was accepted without ever being worked
+/// on passes on those of its own.
+pub(crate) fn sources(view: &View<'_>, task: &Task) -> Result<Vec<Task>> {
+    let (mut found, mut seen, mut open) = (Vec::new(), HashSet::new(), vec![task.key]);
+    while let Some(key) = open.pop() {
+        for needed in store::dependencies(view, key)? {
+            match (seen.insert(needed.key), &needed.worker) {
+                (false, _) => {}
+                (true, Some(_)) => found.push(needed),
+                (true, None) => open.push(needed.key),
+            }
+        }
+    }
+    found.sort_by_key(|needed| needed.key);
+    Ok(found)
+}
+
+fn delivery(task: &Task) -> Option<(&Checkout, &Delivery)> {
+    let tree = task.worker.as_ref()?.tree.as_ref()?;
+    Some((tree.worktree.checkout(), tree.result.as_ref()?))
+}
+
+/// Refuses a task in a shared folder while work that it needs lies in a worktree.
+pub(crate) fn require_merged(task: &Task, sources: &[Task]) -> Result<()> {
+    for needed in sources {
+        if let Some((checkout, result)) = delivery(needed)
+            && result.landed.is_none()
+            && !checkout.contains(&checkout.head()?, &result.commit)?
+        {
+            let (id, needed) = (task.id.clone(), needed.id.clone());
+            return Err(Error::DependencyNotMerged { id, needed });
+        }
+    }
+    Ok(())
+}
+
+/// The commit for a new worktree: `start` plus the results of `sources`. Also says whose results
+/// it had to add.
+pub(crate) fn combine(
+    task: &Task,
+    sources: &[Task],
+    checkout: &Checkout,
+    start: CommitId,
+) -> Result<(CommitId, Vec<SubjectId>)> {
+    let (mut base, mut added) = (start, Vec::<&Task>::new());
+    for needed in sources {
+        let files = match delivery(needed) {
+            Some((theirs, _)) if theirs.common_dir() != checkout.common_dir() => continue,
+            Some((
+                _,
+                Delivery {
+                    landed: Some(Landing::Squashed(staged)),
+                    ..
+                },
+            )) => {
+                let mut files = checkout.uncommitted()?;
+                files.retain(|file| staged.iter().any(|staged| file == Path::new(staged)));
+                files
+            }
+            Some((_, result)) => {
+                let message = format!("Merge {} for {}", needed.id.name(), task.id.name());
+                match checkout.combine(&base, std::slice::from_ref(&result.commit), &message) {
+                    Ok(combined) if combined == base => {}
+                    Ok(combined) => {
+                        base = combined;
+                        added.push(needed);
+                    }
+                    Err(st_worktree::Error::Conflict { files }) => {
+                        return Err(Error::DependencyConflict {
+                            id: task.id.clone(),
+                            needed: needed.id.clone(),
+                            others: added.iter().map(|other| other.id.clone()).collect(),
+                            files,
+                        });
+                    }
+                    Err(error) => return Err(error.into()),
+                }
+                continue;
+            }
+            None => left_uncommitted(needed, checkout)?,
+        };
+        if !files.is_empty() {
+            let (id, needed) = (task.id.clone(), needed.id.clone());
+            return Err(Error::DependencyNotCommitted { id, needed, files });
+        }
+    }
+    Ok((base, added.iter().map(|needed| needed.key).collect()))
+}
+
+/// The uncommitted files that a worker in the shared folder may have written. What the user had
+/// changed before it started is none of its doing.
+fn left_uncommitted(needed: &Task, checkout: &Checkout) -> Result<Vec<PathBuf>> {
+    let worker = needed.worker()?;
+    if !folders_overlap(&worker.dir, checkout.root()) {
+        return Ok(Vec::new());
+    }
+    let since = worker.life.first_started.unwrap_or(SystemTime::UNIX_EPOCH);
+    let mut files = checkout.uncommitted()?;
+    files.retain(|file| {
+        let path = checkout.root().join(file);
+        // A deleted file's folder tells when it went.
+        let nearest = path
+            .ancestors()
+            .find_map(|path| path.symlink_metadata().ok());
+        nearest.is_none_or(|meta| {
+            let (seconds, nanos) = (meta.ctime().unsigned_abs(), meta.ctime_nsec() as u32);
+            SystemTime::UNIX_EPOCH + Duration::new(seconds, nanos) + CLOCK_SLACK >= since
+        })
+    });
+    Ok(files)
+}
+
+pub(crate) fn folders_overlap(a: &Path, b: &Path) -> bool {
+    a.starts_with(b) || b.starts_with(a)
+}

@@ -1,0 +1,185 @@
+//! `st.toml` and the user's `config.toml`. They are two types, so that a cloned project cannot
+//! set what only its user may.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use st_agents::Agent;
+
+use crate::error::{Error, Result};
+use crate::name::closest;
+use crate::task::AgentSetup;
+use crate::text::read_file;
+
+pub(crate) const PROJECT_FILE: &str = "st.toml";
+
+/// Keys of the user's file that a project's file may not have.
+const USER_ONLY: [&str; 1] = ["agents"];
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct ProjectFile {
+    agent: Option<String>,
+    gates: Option<Vec<Script>>,
+    worktree: WorktreeTable,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct UserFile {
+    agent: Option<String>,
+    gates: Option<Vec<Script>>,
+    worktree: WorktreeTable,
+    agents: BTreeMap<String, AgentTable>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct WorktreeTable {
+    setup: Option<Script>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct AgentTable {
+    command: Option<Vec<String>>,
+    args: Vec<String>,
+    skip_permissions: bool,
+}
+
+/// A shell command. A blank one would pass as a gate without checking anything.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Script(String);
+
+impl TryFrom<String> for Script {
+    type Error = &'static str;
+
+    fn try_from(script: String) -> Result<Self, Self::Error> {
+        match script.trim() {
+            "" => Err("the command is empty"),
+            _ => Ok(Self(script.replace("\r\n", "\n"))),
+        }
+    }
+}
+
+/// Both files as one. The project's settings win.
+#[derive(Debug)]
+pub(crate) struct Config {
+    pub gates: Vec<String>,
+    pub setup: Option<String>,
+    agent: Option<String>,
+    agents: BTreeMap<String, AgentTable>,
+}
+
+impl Config {
+    pub(crate) fn load(project_root: &Path, user_file: &Path) -> Result<Self> {
+        let user: UserFile = parse_file(user_file)?;
+        let project: ProjectFile = parse_file(&project_root.join(PROJECT_FILE))?;
+        let gates = project.gates.or(user.gates).unwrap_or_default();
+        let setup = project.worktree.setup.or(user.worktree.setup);
+        Ok(Self {
+            gates: gates.into_iter().map(|gate| gate.0).collect(),
+            setup: setup.map(|setup| setup.0),
+            agent: project.agent.or(user.agent),
+            agents: user.agents,
+        })
+    }
+
+    /// The agent of this name, else the configured one, else the first that is installed.
+    pub(crate) fn agent(&self, name: Option<&str>) -> Result<AgentSetup> {
+        match name.or(self.agent.as_deref()) {
+            Some(name) => self.installed(name),
+            None => Agent::CODING
+                .into_iter()
+                .find_map(|name| self.installed(name).ok())
+                .ok_or(Error::NoAgent),
+        }
+    }
+
+    fn installed(&self, name: &str) -> Result<AgentSetup> {
+        let table = self.agents.get(name).cloned().unwrap_or_default();
+        let agent = match table.command {
+            Some(command) => Agent::custom(name, command)?,
+            None => Agent::builtin(name).ok_or_else(|| {
+                let custom = self
+                    .agents
+                    .iter()
+                    .filter(|(_, table)| table.command.is_some());
+                let builtin = Agent::CODING.into_iter().chain(["sh"]).map(String::from);
+                Error::UnknownAgent {
+                    name: name.to_owned(),
+                    known: builtin
+                        .chain(custom.map(|(name, _)| name.clone()))
+                        .collect(),
+                }
+            })?,
+        };
+        agent.locate()?;
+        Ok(AgentSetup {
+            agent,
+            args: table.args,
+            skip_permissions: table.skip_permissions,
+        })
+    }
+}
+
+fn parse_file<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
+    // A file that is there and cannot be read must not count as one without gates.
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(T::default()),
+        _ => parse(&read_file(path)?, path),
+    }
+}
+
+fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start));
+        let lines = before.unwrap_or_default().split('\n');
+        let (line, start) = lines.enumerate().last().unwrap_or_default();
+        Error::Config {
+            path: path.to_owned(),
+            line: line + 1,
+            column: start.chars().count() + 1,
+            message: error
+                .message()
+                .trim()
+                .replace("unknown field", "unknown key"),
+            advice: advice(error.message()),
+        }
+    })
+}
+
+/// For serde's "unknown field `a`, expected one of `b`, `c`".
+fn advice(message: &str) -> Option<String> {
+    let mut keys = message
+        .strip_prefix("unknown field ")?
+        .split('`')
+        .skip(1)
+        .step_by(2);
+    match keys.next()? {
+        key if USER_ONLY.contains(&key) && !message.contains("expected one of `command`") => Some(
+            format!("`{key}` belongs at the top of your own config.toml; a project cannot set it"),
+        ),
+        key => closest(key, keys).map(|known| format!("did you mean `{known}`?")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fault(text: &str) -> String {
+        let error = parse::<ProjectFile>(text, Path::new("st.toml")).unwrap_err();
+        format!("{error} | {}", error.hint().unwrap_or_default())
+    }
+
+    #[test]
+    fn errors_have_a_line_a_column_and_a_suggestion() {
+        insta::assert_snapshot!(fault("agent = 'sh'\r\n\r\n  gate = []"), @"st.toml, line 3, column 3: unknown key `gate`, expected one of `agent`, `gates`, `worktree` | did you mean `gates`?");
+        assert!(fault("# é\ngates = [\"a\", \" \"]").contains("line 2"));
+        assert!(fault("[agents.x]\ncommand = ['x']").ends_with("a project cannot set it"));
+    }
+}

@@ -1,0 +1,187 @@
+//! Declaring tasks, and mending a declaration. Everything is checked before anything is stored.
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use st_graph::Change;
+use st_worktree::Checkout;
+
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::machine::{Event, TaskState};
+use crate::name::{Id, Name};
+use crate::news;
+use crate::project::{Project, unknown};
+use crate::report::TaskSummary;
+use crate::store::{self, Scope};
+use crate::task::{GateSpec, Spec, Task};
+use crate::text::Text;
+
+const GATE_TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
+
+/// How a task is to be done and checked. What is `None` keeps its default or its present value.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct WorkOptions {
+    /// The agent's name.
+    pub agent: Option<String>,
+    /// Passed to the agent.
+    pub model: Option<String>,
+    /// The worker's folder. The default is the caller's.
+    pub cwd: Option<PathBuf>,
+    /// Whether the worker gets a worktree and a branch of its own.
+    pub worktree: Option<bool>,
+    /// Commands that must exit 0 in the worker's folder.
+    pub gates: Option<Vec<String>>,
+    /// The limit on each of those commands. The default is ten minutes.
+    pub gate_time_limit: Option<Duration>,
+    /// Whether the gates of `st.toml` apply. They do by default.
+    pub default_gates: Option<bool>,
+    /// How many attempts the worker gets. The default is one.
+    pub attempts: Option<NonZeroU32>,
+    /// The limit on one attempt's working time.
+    pub timeout: Option<Duration>,
+}
+
+impl Project {
+    /// Adds a task to the current run. It is ready once each of `deps` is done.
+    pub fn create_task(
+        &self,
+        name: Name,
+        text: &Text,
+        deps: &[Name],
+        options: &WorkOptions,
+    ) -> Result<TaskSummary> {
+        self.coordinator_only()?;
+        let spec = self.new_spec(&self.config()?, options)?;
+        self.store.write(|change| {
+            let run = self.current_or_first_run(change)?.name;
+            let find = |dep: &Name| match store::find(change, &Id::new(run.clone(), dep.clone()))? {
+                Some(subject) if store::is_planned(&subject) => Ok(subject.id),
+                _ => {
+                    let known = store::list(change, Scope::Plan, Some(&run), &TaskState::ALL)?;
+                    Err(unknown("task", dep.as_str(), &known))
+                }
+            };
+            let deps = deps.iter().map(find).collect::<Result<Vec<_>>>()?;
+            let task = add(change, Id::new(run, name), Scope::Plan, &deps, spec, text)?;
+            TaskSummary::of(change, task.key)
+        })
+    }
+
+    /// Changes a task's text or options. New gates apply at once, and a task that is done has to
+    /// pass them. The rest applies from the next attempt on.
+    pub fn edit_task(
+        &self,
+        task: &str,
+        text: Option<&Text>,
+        options: &WorkOptions,
+    ) -> Result<TaskSummary> {
+        self.coordinator_only()?;
+        let (key, config) = (self.resolve(task, "task")?.key, self.config()?);
+        self.store.update(key, |task, change| {
+            let spec = self.amend(task.spec.clone(), &config, options)?;
+            let moved = (&spec.dir, spec.worktree) != (&task.spec.dir, task.spec.worktree);
+            if moved && (task.tree().is_some() || task.state().is_active()) {
+                let why = "its worker has a folder already; stop and clean it first";
+                return Err(Error::unreadable("another folder for this task", why));
+            }
+            let regated = (&spec.gates, spec.gate_time_limit)
+                != (&task.spec.gates, task.spec.gate_time_limit);
+            task.spec = spec;
+            if let Some(text) = text {
+                store::set_text(change, key, text)?;
+            }
+            news::tell(change, task, "edited".to_owned())?;
+            let judged = matches!(task.state(), TaskState::Verifying | TaskState::Done)
+                && task.remarks.accepted.is_none()
+                && task.attempt.failure.is_none();
+            if regated && judged {
+                task.require_folder()?;
+                store::apply(change, task, Event::Verify, "verify")?;
+            }
+            Ok(())
+        })?;
+        self.wake(key)?;
+        self.store.read(|view| TaskSummary::of(view, key))
+    }
+
+    pub(crate) fn new_spec(&self, config: &Config, options: &WorkOptions) -> Result<Spec> {
+        let defaults = Spec {
+            agent: None,
+            model: None,
+            dir: self.folder(Path::new("."))?,
+            worktree: false,
+            setup: config.setup.clone(),
+            gates: config
+                .gates
+                .iter()
+                .cloned()
+                .map(GateSpec::Default)
+                .collect(),
+            gate_time_limit: GATE_TIME_LIMIT,
+            attempts: 1,
+            timeout: None,
+        };
+        self.amend(defaults, config, options)
+    }
+
+    fn amend(&self, spec: Spec, config: &Config, options: &WorkOptions) -> Result<Spec> {
+        if let Some(agent) = &options.agent {
+            config.agent(Some(agent))?;
+        }
+        let (mut defaults, mut own): (Vec<_>, Vec<_>) = spec
+            .gates
+            .into_iter()
+            .partition(|gate| matches!(gate, GateSpec::Default(_)));
+        if let Some(wanted) = options.default_gates {
+            let configured = config.gates.iter().filter(|_| wanted);
+            defaults = configured.cloned().map(GateSpec::Default).collect();
+        }
+        if let Some(gates) = &options.gates {
+            let gate = |command: &String| {
+                Text::new(command, "the gate").map(|_| GateSpec::Command(command.clone()))
+            };
+            own = gates.iter().map(gate).collect::<Result<_>>()?;
+        }
+        let spec = Spec {
+            agent: options.agent.clone().or(spec.agent),
+            model: options.model.clone().or(spec.model),
+            dir: options
+                .cwd
+                .as_ref()
+                .map_or(Ok(spec.dir), |dir| self.folder(dir))?,
+            worktree: options.worktree.unwrap_or(spec.worktree),
+            gates: [defaults, own].concat(),
+            gate_time_limit: options.gate_time_limit.unwrap_or(spec.gate_time_limit),
+            attempts: options.attempts.map_or(spec.attempts, NonZeroU32::get),
+            timeout: options.timeout.or(spec.timeout),
+            ..spec
+        };
+        if spec.worktree {
+            checkout_of(&spec.dir)?;
+        }
+        Ok(spec)
+    }
+}
+
+pub(crate) fn checkout_of(dir: &Path) -> Result<Checkout> {
+    Checkout::discover(dir)?.ok_or_else(|| Error::NotARepository(dir.to_owned()))
+}
+
+pub(crate) fn add(
+    change: &Change<'_>,
+    id: Id,
+    scope: Scope,
+    deps: &[st_graph::SubjectId],
+    spec: Spec,
+    text: &Text,
+) -> Result<Task> {
+    if store::find(change, &id)?.is_some() {
+        return Err(Error::NameTaken(id));
+    }
+    let task = store::insert(change, id, scope, deps, spec)?;
+    store::set_text(change, task.key, text)?;
+    Ok(task)
+}

@@ -1,0 +1,318 @@
+//! Why an operation did not happen. Each error names its cause, and most know the command that
+//! mends it.
+
+use std::fmt::Display;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::machine::TaskState;
+use crate::name::{Id, Name};
+use crate::text::quoted;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The sorts of error that a caller treats differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The request itself is wrong. Nothing was changed.
+    BadInput,
+    /// The request was refused, or failed.
+    Refused,
+    /// The time to wait ran out. The work carries on.
+    TimedOut,
+    /// The wait was interrupted. The work carries on.
+    Interrupted,
+}
+
+/// Why an operation did not happen.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message is its documentation")]
+pub enum Error {
+    #[error("{name:?} is not a valid name: {why}")]
+    InvalidName { name: String, why: String },
+    #[error("cannot use {what}: {why}")]
+    Unusable { what: String, why: String },
+    #[error("{}, line {line}, column {column}: {message}", path.display())]
+    Config {
+        path: PathBuf,
+        line: usize,
+        column: usize,
+        message: String,
+        advice: Option<String>,
+    },
+    #[error("there is no {what} named {name}")]
+    Unknown {
+        what: &'static str,
+        name: String,
+        similar: Option<String>,
+    },
+    #[error("there is no agent named {name}")]
+    UnknownAgent { name: String, known: Vec<String> },
+    #[error("no coding agent is installed")]
+    NoAgent,
+    #[error("run {} already has a task or worker named {}", .0.run(), .0.name())]
+    NameTaken(Id),
+    #[error("a run named {0} exists already")]
+    RunTaken(Name),
+    #[error("run {run} belongs to another project, {}", root.display())]
+    OtherProject { run: Name, root: PathBuf },
+    #[error("{} is not in a git repository, which a worktree needs", .0.display())]
+    NotARepository(PathBuf),
+    #[error("only a worker can report, and ST_WORKER names none")]
+    NotAWorker,
+    #[error("{0} is a worker, and a worker may only read and report")]
+    InsideWorker(Id),
+    #[error("cannot {action} {}: it is {state}", id.name())]
+    WrongState {
+        id: Id,
+        state: TaskState,
+        action: &'static str,
+    },
+    #[error("{} waits for {}", id.name(), needs.iter().map(|(name, state)| format!("{name} ({state})")).collect::<Vec<_>>().join(", "))]
+    DependencyNotDone {
+        id: Id,
+        needs: Vec<(Name, TaskState)>,
+    },
+    #[error("{} works in the shared folder, which lacks the work of {}", id.name(), needed.name())]
+    DependencyNotMerged { id: Id, needed: Id },
+    #[error("the worktree of {} would lack what {} left uncommitted", id.name(), needed.name())]
+    DependencyNotCommitted {
+        id: Id,
+        needed: Id,
+        files: Vec<PathBuf>,
+    },
+    #[error("{} needs the work of {}, which conflicts with the checkout or another dependency", id.name(), needed.name())]
+    DependencyConflict {
+        id: Id,
+        needed: Id,
+        others: Vec<Id>,
+        files: Vec<PathBuf>,
+    },
+    #[error("{} could not start: {why}", id.name())]
+    StartFailed { id: Id, why: String },
+    #[error("{} has no worker yet", .0.name())]
+    NotStarted(Id),
+    #[error("{} has no gates to run", .0.name())]
+    NoGates(Id),
+    #[error("{} has no worktree", .0.name())]
+    NoWorktree(Id),
+    #[error("the worktree of {} was cleaned", .0.name())]
+    Cleaned(Id),
+    #[error("{} has no tmux window", .0.name())]
+    NoWindow(Id),
+    #[error("{} has not passed its gates: it is {state}; nothing was merged", id.name())]
+    NotPassed { id: Id, state: TaskState },
+    #[error("{} has only uncommitted changes; nothing was merged", id.name())]
+    OnlyUncommitted { id: Id, files: Vec<PathBuf> },
+    #[error("{} conflicts with {branch} in {}; nothing was merged", id.name(), count(files.len(), "file"))]
+    Conflict {
+        id: Id,
+        branch: String,
+        files: Vec<PathBuf>,
+    },
+    #[error("merging {} would overwrite uncommitted changes in {}; nothing was merged", id.name(), count(files.len(), "file"))]
+    InTheWay { id: Id, files: Vec<PathBuf> },
+    #[error("the checkout has left {branch}, which {} is to be merged into", id.name())]
+    LeftBranch { id: Id, branch: String },
+    #[error("once {} is merged with {branch}, {why}; nothing was merged", id.name())]
+    MergedResultFailed {
+        id: Id,
+        branch: String,
+        why: String,
+        evidence: String,
+    },
+    #[error("the worktree setup {command:?} failed: {reason}\n{output}")]
+    SetupFailed {
+        command: String,
+        reason: String,
+        output: String,
+    },
+    #[error("{} has work that is not merged; nothing was removed", id.name())]
+    Unsaved { id: Id, work: Vec<String> },
+    #[error("no block of ten ports is free")]
+    NoPorts,
+    #[error("the time to wait ran out; the work carries on")]
+    TimedOut,
+    #[error("interrupted; the workers carry on")]
+    Interrupted,
+    #[error("the task was removed")]
+    Removed,
+    #[error("the record of {0} is damaged")]
+    Damaged(String),
+    #[error("the supervisor of {} keeps stopping; see {}", id.name(), log.display())]
+    SupervisorLost { id: Id, log: PathBuf },
+    #[error("cannot {action}: {cause}")]
+    Io { action: String, cause: io::Error },
+    #[error("cannot use the state in ST_HOME: {0}")]
+    Graph(#[from] st_graph::Error),
+    #[error(transparent)]
+    Git(#[from] st_worktree::Error),
+    #[error(transparent)]
+    Agent(#[from] st_agents::Error),
+}
+
+impl Error {
+    pub(crate) fn unreadable(what: &str, why: impl Display) -> Self {
+        Self::Unusable {
+            what: what.to_owned(),
+            why: why.to_string(),
+        }
+    }
+
+    /// What sort of error this is.
+    pub fn kind(&self) -> ErrorKind {
+        use st_agents::Error::{Invalid, NotInstalled};
+        match self {
+            Self::InvalidName { .. }
+            | Self::Unusable { .. }
+            | Self::Config { .. }
+            | Self::Unknown { .. }
+            | Self::UnknownAgent { .. }
+            | Self::NoAgent
+            | Self::NameTaken(_)
+            | Self::RunTaken(_)
+            | Self::OtherProject { .. }
+            | Self::NotARepository(_)
+            | Self::NotAWorker
+            | Self::Agent(NotInstalled { .. } | Invalid(_)) => ErrorKind::BadInput,
+            Self::TimedOut => ErrorKind::TimedOut,
+            Self::Interrupted => ErrorKind::Interrupted,
+            _ => ErrorKind::Refused,
+        }
+    }
+
+    /// The files, commits or output that the message speaks of, a line each.
+    pub fn details(&self) -> Vec<String> {
+        match self {
+            Self::DependencyNotCommitted { files, .. }
+            | Self::DependencyConflict { files, .. }
+            | Self::OnlyUncommitted { files, .. }
+            | Self::Conflict { files, .. }
+            | Self::InTheWay { files, .. } => lossy(files),
+            Self::MergedResultFailed { evidence, .. } => {
+                evidence.lines().map(String::from).collect()
+            }
+            Self::Unsaved { work, .. } => work.clone(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// What to do about it.
+    pub fn hint(&self) -> Option<String> {
+        use TaskState::{Cancelled, Failed, Ready, Running, Verifying};
+        let send = |id: &Id, text: String| format!("st worker send {id} {}", quoted(&text));
+        Some(match self {
+            Self::InvalidName { .. } => "use 1 to 64 letters, digits, '.', '_' or '-'".into(),
+            Self::Config { advice, .. } => advice.clone()?,
+            Self::Unknown {
+                similar: Some(similar),
+                ..
+            } => format!("did you mean {similar}?"),
+            Self::Unknown { what, .. } => format!("st {what} list"),
+            Self::UnknownAgent { known, .. } => format!("the agents are {}", known.join(", ")),
+            Self::NoAgent => "install claude, codex, opencode or pi, or pass --agent sh".into(),
+            Self::NameTaken(_) => "choose another name, or start afresh with `st run new`".into(),
+            Self::RunTaken(run) => format!("st run use {run}, or `st run new` with another name"),
+            Self::OtherProject { run, .. } => format!("pass --run {run} to reach it from here"),
+            Self::NotARepository(_) => "git init, then commit; or leave out --worktree".into(),
+            Self::InsideWorker(_) => "say in your answer what you need".into(),
+            Self::WrongState {
+                id,
+                state: Running | Verifying,
+                ..
+            } => {
+                format!("st worker wait {id}, or st worker stop {id}")
+            }
+            Self::WrongState {
+                id,
+                state: Failed | Cancelled,
+                action: "start",
+            } => {
+                format!("st task retry {id}")
+            }
+            Self::WrongState {
+                id, state: Ready, ..
+            }
+            | Self::NotStarted(id) => {
+                format!("st task start {id}")
+            }
+            Self::DependencyNotDone { id, needs } => {
+                match needs.iter().find(|(_, state)| state.has_ended()) {
+                    Some((name, _)) => format!("st task retry {}/{name}", id.run()),
+                    None => "`st task run` starts each task when it is ready".into(),
+                }
+            }
+            Self::DependencyNotMerged { needed: id, .. } | Self::OnlyUncommitted { id, .. } => {
+                format!("st worker merge {id} --commit")
+            }
+            Self::DependencyNotCommitted { .. } => "commit those files, then start it again".into(),
+            Self::DependencyConflict { needed, others, .. } => {
+                let merges = others.iter().chain([needed]);
+                let merges = merges.map(|id| format!("st worker merge {id} --commit"));
+                merges.collect::<Vec<_>>().join(" && ")
+            }
+            Self::NoGates(id) => {
+                format!("st task retry {id}, or st task accept {id} --reason TEXT")
+            }
+            Self::Cleaned(id) => format!("st worker restore {id}"),
+            Self::NoWindow(id) => format!("st worker read {id} --follow"),
+            Self::NotPassed { id, .. } => {
+                format!("see `st task show {id}`; --no-gates merges it anyway, on the record")
+            }
+            Self::Conflict { id, branch, .. } => send(id, resolve_conflict(branch)),
+            Self::MergedResultFailed { id, branch, .. } => send(id, mend_merged(branch)),
+            Self::InTheWay { .. } => "commit, stash or move those files".into(),
+            Self::LeftBranch { branch, .. } => format!("git switch {}", quoted(branch)),
+            Self::Unsaved { id, .. } => format!(
+                "st worker merge {id} --commit, or st worker clean {id} --force to put it in the trash"
+            ),
+            Self::Interrupted => "resume with `st task run`, or stop with `st run cancel`".into(),
+            Self::Graph(st_graph::Error::NewerFormat { .. }) => "upgrade st".into(),
+            Self::Git(st_worktree::Error::NoCommit) => {
+                "commit first: git add -A && git commit".into()
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// What to tell a worker whose change conflicts.
+pub(crate) fn resolve_conflict(branch: &str) -> String {
+    format!("Merge {branch} into your branch, fix the conflicts and commit.")
+}
+
+/// What to tell a worker whose change passes alone and fails once merged.
+pub(crate) fn mend_merged(branch: &str) -> String {
+    format!("Merge {branch} into your branch, make the gates pass and commit.")
+}
+
+pub(crate) fn lossy(files: &[PathBuf]) -> Vec<String> {
+    files
+        .iter()
+        .map(|file| file.display().to_string())
+        .collect()
+}
+
+pub(crate) fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// Says what was being done when the system refused.
+pub(crate) trait Doing<T>: Sized {
+    fn doing(self, action: &str) -> Result<T>;
+
+    fn at(self, verb: &str, path: &Path) -> Result<T> {
+        self.doing(&format!("{verb} {}", path.display()))
+    }
+}
+
+impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
+    fn doing(self, action: &str) -> Result<T> {
+        self.map_err(|cause| Error::Io {
+            action: action.to_owned(),
+            cause: cause.into(),
+        })
+    }
+}

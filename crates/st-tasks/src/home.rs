@@ -1,0 +1,117 @@
+//! The layout of `ST_HOME`. No other module spells a path in it.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use st_graph::SubjectId;
+
+use crate::error::{Doing, Result};
+use crate::name::{Id, Name};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Home {
+    root: PathBuf,
+}
+
+impl Home {
+    /// Makes what is missing, readable by the user alone.
+    pub(crate) fn open(root: &Path) -> Result<Self> {
+        let given = Self {
+            root: root.to_owned(),
+        };
+        make_private(&given.bells())?;
+        make_private(&given.state().join("locks"))?;
+        let root = root.canonicalize().at("open", root)?;
+        Ok(Self { root })
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// All that `st` writes when it is called from inside a worker.
+    pub(crate) fn state(&self) -> PathBuf {
+        self.root.join("state")
+    }
+
+    pub(crate) fn database(&self) -> PathBuf {
+        self.state().join("st.db")
+    }
+
+    pub(crate) fn bells(&self) -> PathBuf {
+        self.state().join("bells")
+    }
+
+    pub(crate) fn lock(&self, task: SubjectId) -> PathBuf {
+        self.state().join(format!("locks/{task}"))
+    }
+
+    pub(crate) fn worktrees(&self) -> PathBuf {
+        self.root.join("worktrees")
+    }
+
+    pub(crate) fn worktree(&self, id: &Id) -> PathBuf {
+        self.worktrees().join(id.to_string())
+    }
+
+    /// Where the result of a merge is checked. No run's name starts with a dot.
+    pub(crate) fn scratch(&self, task: SubjectId) -> PathBuf {
+        self.worktrees().join(format!(".merging/{task}"))
+    }
+
+    pub(crate) fn run_logs(&self, run: &Name) -> PathBuf {
+        self.root.join("logs").join(run.as_str())
+    }
+
+    pub(crate) fn logs(&self, id: &Id) -> Logs {
+        Logs(self.run_logs(id.run()).join(id.name().as_str()))
+    }
+}
+
+/// One worker's folder of texts and output.
+#[derive(Clone, Debug)]
+pub(crate) struct Logs(PathBuf);
+
+impl Logs {
+    pub(crate) fn dir(&self) -> &Path {
+        &self.0
+    }
+
+    /// Holds a link to this `st`, and nothing that could hide another program on `PATH`.
+    pub(crate) fn bin(&self) -> PathBuf {
+        self.0.join("bin")
+    }
+
+    pub(crate) fn task_file(&self) -> PathBuf {
+        self.0.join("task.md")
+    }
+
+    pub(crate) fn feedback_file(&self, attempt: u32) -> PathBuf {
+        self.0.join(format!("feedback-{attempt}.md"))
+    }
+
+    pub(crate) fn prompt_file(&self, launch: u32) -> PathBuf {
+        self.0.join(format!("prompt-{launch}.md"))
+    }
+
+    pub(crate) fn launch(&self, launch: u32) -> PathBuf {
+        self.0.join(format!("launch-{launch}"))
+    }
+
+    pub(crate) fn output(&self) -> PathBuf {
+        self.0.join("output.log")
+    }
+
+    pub(crate) fn supervisor_errors(&self) -> PathBuf {
+        self.0.join("supervisor.log")
+    }
+}
+
+pub(crate) fn make_private(dir: &Path) -> Result<()> {
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(dir)
+        .at("make", dir)
+}

@@ -1,0 +1,163 @@
+//! Who is in charge of a task. A file lock says so, because the kernel frees it when its holder
+//! dies, while a process id misleads in a sandbox and after a reboot.
+//!
+//! A command that finds a lease taken relies on the holder. So whoever lets one go looks at the
+//! task once more afterwards, with [`Project::ensure_supervisor`].
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use st_graph::SubjectId;
+
+use crate::bell::Topic;
+use crate::error::{Doing, Result};
+use crate::home::make_private;
+use crate::machine::TaskState;
+use crate::project::Project;
+use crate::store::{self, Scope};
+use crate::task::Task;
+
+/// The exclusive right to run a task's agent and gates, and to change its worktree.
+#[derive(Debug)]
+pub(crate) struct Lease(Option<File>);
+
+impl Lease {
+    fn open(path: &Path) -> Result<File> {
+        OpenOptions::new()
+            .append(true)
+            .create(true)
+            .open(path)
+            .at("open", path)
+    }
+
+    fn try_take(path: &Path) -> Result<Option<Self>> {
+        let file = Self::open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(Some(file)))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(cause).at("lock", path),
+        }
+    }
+
+    /// Blocks until nobody holds the lease, and does not keep it.
+    pub(crate) fn outlast(path: &Path) -> Result<()> {
+        let file = Self::open(path)?;
+        file.lock().at("lock", path)?;
+        file.unlock().at("unlock", path)
+    }
+
+    /// The lease that a supervisor was handed as its standard input.
+    pub(crate) fn inherited() -> Result<Self> {
+        let input = std::io::stdin().as_fd().try_clone_to_owned();
+        Ok(Self(Some(input.doing("take over the task's lock")?.into())))
+    }
+
+    /// Hands the lease to a child without a moment in which it is free.
+    fn into_stdin(mut self) -> Stdio {
+        self.0.take().map_or_else(Stdio::null, Stdio::from)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that is being started has a copy of the file.
+        if let Some(file) = &self.0 {
+            let _ = file.unlock();
+        }
+    }
+}
+
+impl Project {
+    /// Has the task's supervisor look at it, and starts one if it needs one and has none.
+    pub(crate) fn wake(&self, key: SubjectId) -> Result<()> {
+        self.store.bells.ring(Topic::Task(key));
+        self.ensure_supervisor(key)
+    }
+
+    /// Starts a supervisor for each of the run's tasks that has lost its own.
+    pub(crate) fn recover(&self) -> Result<()> {
+        let active = self.store.read(|view| match self.current_run(view)? {
+            Some(run) => store::list(view, Scope::All, Some(&run.name), &TaskState::ACTIVE),
+            None => Ok(Vec::new()),
+        })?;
+        active
+            .iter()
+            .try_for_each(|task| self.ensure_supervisor(task.id))
+    }
+
+    pub(crate) fn ensure_supervisor(&self, key: SubjectId) -> Result<()> {
+        // One started from inside a worker would be confined by that agent's sandbox.
+        if self.caller.is_some() {
+            return Ok(());
+        }
+        let active = || {
+            self.store.read(|view| match view.get(key)? {
+                Some(subject) if store::state_of(&subject)?.is_active() => Ok(Some(subject)),
+                _ => Ok(None),
+            })
+        };
+        while active()?.is_some() {
+            let Some(lease) = Lease::try_take(&self.home.lock(key))? else {
+                break;
+            };
+            if let Some(subject) = active()? {
+                return self.spawn_supervisor(&store::id_of(&subject)?, lease);
+            }
+        }
+        Ok(())
+    }
+
+    fn spawn_supervisor(&self, id: &crate::Id, lease: Lease) -> Result<()> {
+        let logs = self.home.logs(id);
+        make_private(logs.dir())?;
+        let errors = Lease::open(&logs.supervisor_errors())?;
+        let mut command = Command::new(&self.environment.program);
+        command
+            .args([crate::SUPERVISOR_COMMAND, &id.to_string()])
+            .current_dir("/")
+            .env("ST_HOME", self.home.root())
+            .env_remove("ST_RUN")
+            .env_remove("ST_WORKER")
+            .env_remove(st_agents::LAUNCH_MARK)
+            .stdin(lease.into_stdin())
+            .stdout(Stdio::null())
+            .stderr(errors);
+        let mut child = command.spawn().at("start", &self.environment.program)?;
+        // A long `task run` would otherwise collect a zombie for each task.
+        std::thread::spawn(move || child.wait());
+        Ok(())
+    }
+
+    /// Runs `work` on a task that is at rest, and keeps supervisors and other commands off it
+    /// meanwhile. A task that is running or verifying cannot be `action`ed.
+    pub(crate) async fn at_rest<T>(
+        &self,
+        key: SubjectId,
+        action: &'static str,
+        work: impl AsyncFnOnce(Task) -> Result<T>,
+    ) -> Result<T> {
+        let resting = || match self.store.task(key)? {
+            task if task.state().is_active() => Err(task.refuse(action)),
+            task => Ok(task),
+        };
+        let lease = loop {
+            resting()?;
+            match Lease::try_take(&self.home.lock(key))? {
+                Some(lease) => break lease,
+                // A supervisor on its way out, or another command. Blocking on the lock instead
+                // could mean waiting out a whole new attempt.
+                None => tokio::time::sleep(Duration::from_millis(5)).await,
+            }
+        };
+        let outcome = match resting() {
+            Ok(task) => work(task).await,
+            Err(error) => Err(error),
+        };
+        drop(lease);
+        self.ensure_supervisor(key)?;
+        outcome
+    }
+}

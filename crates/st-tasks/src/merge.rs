@@ -1,0 +1,302 @@
+//! Merging a worker's change. The merge is computed off to the side and checked there, and the
+//! user's checkout moves only for a [`Cleared`] one.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use st_worktree::{CommitId, MergeStyle, PreparedMerge, Snapshot};
+
+use crate::error::{Error, Result, lossy};
+use crate::machine::TaskState;
+use crate::name::Id;
+use crate::news;
+use crate::project::Project;
+use crate::store::Scope;
+use crate::task::{Landing, Target, Task, Tree};
+use crate::verify::{Work, commit_message, result_ref};
+use crate::watch::off_thread;
+
+/// How to merge.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MergeOptions {
+    /// Commit what the worker left uncommitted first.
+    pub commit: bool,
+    /// Stage one change for the user to commit.
+    pub squash: bool,
+    /// Merge whatever the gates say. This is recorded.
+    pub no_gates: bool,
+}
+
+/// What a merge did.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Merged {
+    /// The worker.
+    pub id: Id,
+    /// The branch that was merged into, or the commit of a detached `HEAD`.
+    pub into: String,
+    /// False if the checkout had the work already.
+    pub merged: bool,
+    /// The files that changed in the checkout.
+    pub files: Vec<String>,
+    /// The worker's files that were left out, because they are not committed.
+    pub uncommitted: Vec<String>,
+}
+
+/// A merge whose result passed the gates, or whose gates were waived on the record.
+struct Cleared<'turn>(PreparedMerge<'turn>);
+
+impl Project {
+    /// Merges a worker's branch into the checkout that it was started from.
+    pub fn merge_worker(&self, worker: &str, options: &MergeOptions) -> Result<Merged> {
+        self.coordinator_only()?;
+        let task = self.resolve_worker(worker)?;
+        let key = task.key;
+        task.require_tree()?;
+        let merge = async |task: Task| {
+            if task.state() != TaskState::Done && !options.no_gates {
+                return Err(Error::NotPassed {
+                    state: task.state(),
+                    id: task.id,
+                });
+            }
+            self.merge(&task, task.require_tree()?.work()?, options, None)
+                .await
+        };
+        let merged = match task.state().is_active() && options.no_gates {
+            true => self.block_on(None, merge(task)),
+            false => self.block_on(None, self.at_rest(key, "merge", merge)),
+        };
+        self.set_checking(key, None)?;
+        merged
+    }
+
+    /// Commits and merges the worktree of each task in the run that is done, in the plan's order.
+    /// It stops at the first that cannot be merged.
+    pub fn merge_run(&self, mut on_merged: impl FnMut(Merged)) -> Result<()> {
+        self.coordinator_only()?;
+        let done = self.run_tasks(Scope::Plan, &[TaskState::Done])?;
+        let options = MergeOptions {
+            commit: true,
+            ..MergeOptions::default()
+        };
+        for task in done.iter().filter(|task| awaits_merge(task)) {
+            on_merged(self.merge_worker(&task.id.to_string(), &options)?);
+        }
+        Ok(())
+    }
+
+    /// Merges `work`. With a `target`, only while the checkout is on it.
+    pub(crate) async fn merge(
+        &self,
+        task: &Task,
+        mut work: Snapshot,
+        options: &MergeOptions,
+        target: Option<&Target>,
+    ) -> Result<Merged> {
+        let tree = task.require_tree()?;
+        let checkout = tree.worktree.checkout();
+        if options.commit {
+            work = commit(task, tree, work)?;
+        }
+        let style = if options.squash {
+            MergeStyle::Squash
+        } else {
+            MergeStyle::Commit
+        };
+        let message = format!(
+            "Merge {}",
+            commit_message(task).trim_start_matches("Finish ")
+        );
+        self.set_checking(task.key, Some("its turn to merge".to_owned()))?;
+        let turn = off_thread({
+            let checkout = checkout.clone();
+            move || checkout.merge_turn()
+        });
+        let turn = turn.await?;
+        loop {
+            let branch = checkout.branch()?;
+            if let Some(target) = target.filter(|target| target.branch != branch) {
+                let branch = target
+                    .branch
+                    .clone()
+                    .unwrap_or_else(|| "--detach".to_owned());
+                return Err(Error::LeftBranch {
+                    id: task.id.clone(),
+                    branch,
+                });
+            }
+            let into = branch.map_or_else(|| checkout.head().map(|h| h.short().to_owned()), Ok)?;
+            let in_our_words = |error| match error {
+                st_worktree::Error::Conflict { files } => Error::Conflict {
+                    id: task.id.clone(),
+                    branch: into.clone(),
+                    files,
+                },
+                st_worktree::Error::InTheWay { files } => Error::InTheWay {
+                    id: task.id.clone(),
+                    files,
+                },
+                error => error.into(),
+            };
+            let files = match turn
+                .prepare(&work.head, &message, style)
+                .map_err(in_our_words)?
+            {
+                None if !work.uncommitted.is_empty() => {
+                    let (id, files) = (task.id.clone(), work.uncommitted);
+                    return Err(Error::OnlyUncommitted { id, files });
+                }
+                None => None,
+                Some(prepared) => {
+                    let files = lossy(prepared.files());
+                    let cleared = self.clear(task, &work, prepared, options, &into).await?;
+                    match cleared.0.apply() {
+                        // The user committed while the gates ran, so there is another result.
+                        Err(st_worktree::Error::Moved) => continue,
+                        applied => applied.map_err(in_our_words)?,
+                    }
+                    Some(files)
+                }
+            };
+            let merged = Merged {
+                id: task.id.clone(),
+                into,
+                merged: files.is_some(),
+                files: files.unwrap_or_default(),
+                uncommitted: lossy(&work.uncommitted),
+            };
+            self.record_merge(task, &work, &merged, options)?;
+            return Ok(merged);
+        }
+    }
+
+    /// Runs the gates on the result of the merge, unless that very tree has passed them.
+    async fn clear<'turn>(
+        &self,
+        task: &Task,
+        work: &Snapshot,
+        prepared: PreparedMerge<'turn>,
+        options: &MergeOptions,
+        into: &str,
+    ) -> Result<Cleared<'turn>> {
+        if options.no_gates {
+            let told = "its gates were waived for a merge, with --no-gates".to_owned();
+            self.store.write(|change| news::tell(change, task, told))?;
+            return Ok(Cleared(prepared));
+        }
+        if is_accepted(task, work) || self.open_gates(task, Some(prepared.tree()))?.is_empty() {
+            return Ok(Cleared(prepared));
+        }
+        let worktree = &task.require_tree()?.worktree;
+        let scratch = worktree
+            .checkout()
+            .scratch(self.home.scratch(task.key), prepared.commit())?;
+        let inner = task
+            .worker()?
+            .dir
+            .strip_prefix(worktree.path())
+            .unwrap_or("".as_ref());
+        let dir: PathBuf = scratch.path().join(inner).components().collect();
+        self.set_up(task, scratch.path(), &dir).await?;
+        let result = Work {
+            dir: &dir,
+            tree: Some(prepared.tree()),
+            merged: true,
+        };
+        match self.judge(task, result).await? {
+            None => Ok(Cleared(prepared)),
+            Some(failed) => Err(Error::MergedResultFailed {
+                id: task.id.clone(),
+                branch: into.to_owned(),
+                why: failed.failure().reason,
+                evidence: failed.outcome.evidence.to_string(),
+            }),
+        }
+    }
+
+    fn record_merge(
+        &self,
+        task: &Task,
+        work: &Snapshot,
+        merged: &Merged,
+        how: &MergeOptions,
+    ) -> Result<()> {
+        let checkout = task.require_tree()?.worktree.checkout();
+        let merged_tree = checkout.tree_of(&work.head)?;
+        let result = task.require_tree()?.result.as_ref();
+        let whole = work.uncommitted.is_empty() || result.is_some_and(|it| it.tree == merged_tree);
+        checkout.keep(&merged_ref(task), &work.head)?;
+        if whole {
+            checkout.keep(&result_ref(task), &work.head)?;
+        }
+        self.store.update(task.key, |task, change| {
+            let tree = task.tree_mut()?;
+            tree.merged = Some(work.head.clone());
+            if let Some(result) = tree.result.as_mut().filter(|_| whole) {
+                result.commit = work.head.clone();
+                result.tree = merged_tree;
+                result.landed = match (how.squash, merged.merged) {
+                    (true, true) => Some(Landing::Squashed(merged.files.clone())),
+                    (_, true) => Some(Landing::Merged),
+                    (_, false) => result.landed.take().or(Some(Landing::Merged)),
+                };
+            }
+            match merged.merged {
+                true => news::tell(change, task, format!("merged into {}", merged.into)),
+                false => Ok(()),
+            }
+        })
+    }
+}
+
+/// The name under `refs/st/` that keeps a squashed commit known to git.
+pub(crate) fn merged_ref(task: &Task) -> String {
+    format!("merged/{}", task.id)
+}
+
+/// Whether the task has a result in a worktree that the checkout has not had yet.
+pub(crate) fn awaits_merge(task: &Task) -> bool {
+    let result = task.tree().and_then(|tree| tree.result.as_ref());
+    result.is_some_and(|result| result.landed.is_none())
+}
+
+/// Whether `task accept` vouched for exactly this work.
+pub(crate) fn is_accepted(task: &Task, work: &Snapshot) -> bool {
+    let result = task.tree().and_then(|tree| tree.result.as_ref());
+    task.remarks.accepted.is_some() && result.is_some_and(|result| result.tree == work.tree)
+}
+
+/// Commits what is uncommitted in `work` on the worker's branch.
+pub(crate) fn commit(task: &Task, tree: &Tree, mut work: Snapshot) -> Result<Snapshot> {
+    let worktree = &tree.worktree;
+    // A dependent has this commit in its history. A twin of it would conflict with that later.
+    if let Some(result) = tree.result.as_ref().filter(|result| result.built_on)
+        && result.commit != work.head
+        && worktree.adopt(&result.commit)?
+    {
+        work = tree.work()?;
+    }
+    if work.uncommitted.is_empty() {
+        return Ok(work);
+    }
+    let message = commit_message(task);
+    let committed = |mut work: Snapshot, head: CommitId| {
+        work.head = head;
+        work.uncommitted.clear();
+        work
+    };
+    match worktree.commit(&work, &message) {
+        Err(refused @ st_worktree::Error::CommitRefused { .. }) => {
+            // A hook that formats files refuses once. The gates then see the formatted tree.
+            let formatted = tree.work()?;
+            if formatted.tree == work.tree {
+                return Err(refused.into());
+            }
+            let head = worktree.commit(&formatted, &message)?;
+            Ok(committed(formatted, head))
+        }
+        head => Ok(committed(work, head?)),
+    }
+}

@@ -1,0 +1,417 @@
+//! What callers get to see of tasks and workers. These types are also the JSON of the command
+//! line, so keys may be added and never removed.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use serde::Serialize;
+use st_agents::Tokens;
+use st_gates::{Evidence, Verdict};
+use st_graph::{Subject, SubjectId, View};
+
+use crate::error::{Error, Result};
+use crate::machine::TaskState;
+use crate::name::{Id, Name};
+use crate::news::News;
+use crate::project::Project;
+use crate::runs;
+use crate::store::{self, Scope};
+use crate::task::{Judgement, Task};
+use crate::verify;
+
+/// A line of `task list`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TaskSummary {
+    /// The task's name.
+    pub name: Name,
+    /// Where it stands.
+    pub state: TaskState,
+    /// The tasks that it depends on.
+    pub deps: Vec<Name>,
+    /// Its worker, once it has been started.
+    pub worker: Option<Id>,
+}
+
+impl TaskSummary {
+    pub(crate) fn of(view: &View<'_>, key: SubjectId) -> Result<Self> {
+        Self::at(view, &view.get(key)?.ok_or(Error::Removed)?)
+    }
+
+    pub(crate) fn at(view: &View<'_>, subject: &Subject) -> Result<Self> {
+        let id = store::id_of(subject)?;
+        let deps = view.dependencies(subject.id)?;
+        let name = |needed| Ok(store::id_of(needed)?.name().clone());
+        Ok(Self {
+            name: id.name().clone(),
+            state: store::state_of(subject)?,
+            deps: deps.iter().map(name).collect::<Result<_>>()?,
+            worker: store::has_worker(view, subject.id)?.then_some(id),
+        })
+    }
+}
+
+/// Where a worker stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum WorkerState {
+    /// Its agent is at work.
+    Running,
+    /// It needs a person.
+    Waiting,
+    /// Its gates are deciding.
+    Verifying,
+    /// Its task is done.
+    Passed,
+    /// Its last attempt failed.
+    Failed,
+    /// It was stopped, or its agent disappeared.
+    Gone,
+}
+
+impl WorkerState {
+    pub(crate) fn of(task: &Task) -> Self {
+        let needs = task
+            .worker
+            .as_ref()
+            .is_some_and(|worker| worker.life.needs.is_some());
+        match (task.state(), &task.attempt.failure) {
+            (TaskState::Running | TaskState::Verifying, _) if needs => Self::Waiting,
+            (TaskState::Running, _) => Self::Running,
+            (TaskState::Verifying, _) => Self::Verifying,
+            (TaskState::Done, _) => Self::Passed,
+            (_, Some(failure)) if !failure.vanished => Self::Failed,
+            _ => Self::Gone,
+        }
+    }
+}
+
+impl fmt::Display for WorkerState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Verifying => "verifying",
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Gone => "gone",
+        })
+    }
+}
+
+/// A line of `worker list`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct WorkerSummary {
+    /// `<run>/<name>`.
+    pub id: Id,
+    /// Its name in the run.
+    pub name: Name,
+    /// Where it stands.
+    pub state: WorkerState,
+    /// Its agent's name.
+    pub agent: String,
+    /// The folder that it works in.
+    pub dir: PathBuf,
+    /// Its worktree's branch.
+    pub branch: Option<String>,
+    /// The tmux pane of its latest launch.
+    pub pane: Option<String>,
+    /// The first of its ten ports.
+    pub port: u16,
+    /// The number of its current or last attempt.
+    pub attempt: u32,
+    /// What it said about its work.
+    pub summary: Option<String>,
+    /// What it has used, over all attempts.
+    pub tokens: Tokens,
+    /// What a person has to do before it can go on.
+    pub needs: Option<String>,
+    /// What it waits for while it is verified.
+    pub checking: Option<String>,
+    /// Why its last attempt failed.
+    pub failure: Option<String>,
+}
+
+impl WorkerSummary {
+    pub(crate) fn of(task: &Task) -> Result<Self> {
+        let worker = task.worker()?;
+        let failure = task
+            .attempt
+            .failure
+            .as_ref()
+            .filter(|_| task.state() != TaskState::Done);
+        Ok(Self {
+            id: task.id.clone(),
+            name: task.id.name().clone(),
+            state: WorkerState::of(task),
+            agent: worker.agent.agent.name().to_owned(),
+            dir: worker.dir.clone(),
+            branch: worker
+                .tree
+                .as_ref()
+                .map(|tree| tree.worktree.branch().to_owned()),
+            pane: worker.life.pane.as_ref().map(|pane| pane.id().to_owned()),
+            port: worker.port,
+            attempt: task.progress.attempt,
+            summary: task.attempt.summary().map(String::from),
+            tokens: worker.life.tokens(),
+            needs: worker.life.needs.clone(),
+            checking: worker.life.checking.clone(),
+            failure: failure.map(|failure| failure.reason.clone()),
+        })
+    }
+}
+
+/// A gate, and what it found.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct GateReport {
+    /// The gate's name.
+    pub name: String,
+    /// `None` if it has not run.
+    pub verdict: Option<Verdict>,
+    /// The verdict's reason, in a line.
+    pub reason: Option<String>,
+    /// What the verdict rests on.
+    pub evidence: Option<Evidence>,
+    /// The gate as it was declared.
+    pub definition: String,
+    /// The git tree that was judged, for work in a worktree.
+    pub tree: Option<String>,
+    /// Whether that tree was the result of a merge.
+    pub merged: bool,
+}
+
+impl From<&Judgement> for GateReport {
+    fn from(it: &Judgement) -> Self {
+        Self {
+            name: it.gate.clone(),
+            verdict: Some(it.outcome.verdict),
+            reason: Some(it.outcome.reason.clone()),
+            evidence: Some(it.outcome.evidence.clone()),
+            definition: it.definition.clone(),
+            tree: it.tree.as_ref().map(ToString::to_string),
+            merged: it.merged,
+        }
+    }
+}
+
+/// One attempt at a task.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct AttemptReport {
+    /// Its number, from 1.
+    pub number: u32,
+    /// When it began, in RFC 3339.
+    pub started: Option<String>,
+    /// When it ended, in RFC 3339.
+    pub ended: Option<String>,
+    /// What the worker said about its work.
+    pub summary: Option<String>,
+    /// Why it failed.
+    pub failure: Option<String>,
+    /// Every verdict, in order.
+    pub gates: Vec<GateReport>,
+}
+
+/// Everything on record about a task.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TaskReport {
+    /// `<run>/<name>`.
+    pub id: Id,
+    /// Its name, state, dependencies and worker.
+    #[serde(flatten)]
+    pub task: TaskSummary,
+    /// What the worker is asked to do.
+    pub text: String,
+    /// The number of the current or last attempt; 0 before the first.
+    pub attempt: u32,
+    /// What has to happen before it can move on.
+    pub waiting_for: Vec<String>,
+    /// Each declared gate, with its verdict in the latest verification.
+    pub gates: Vec<GateReport>,
+    /// Every attempt.
+    pub attempts: Vec<AttemptReport>,
+    /// The reason, if it is done by `task accept`.
+    pub accepted: Option<String>,
+    /// What its worker said about the work.
+    pub summary: Option<String>,
+    /// What its worker has used.
+    pub tokens: Tokens,
+    /// What happened to it, in order.
+    pub history: Vec<String>,
+}
+
+impl TaskReport {
+    pub(crate) fn of(view: &View<'_>, task: &Task) -> Result<Self> {
+        let judgements = store::judgements(view, task.key)?;
+        let gate = |gate: &std::sync::Arc<dyn st_gates::Gate>| {
+            let definition = gate.definition();
+            let current = |it: &&Judgement| it.is_current(task) && it.definition == definition;
+            judgements
+                .iter()
+                .rfind(current)
+                .map(GateReport::from)
+                .unwrap_or(GateReport {
+                    name: gate.name().to_owned(),
+                    verdict: None,
+                    reason: None,
+                    evidence: None,
+                    definition,
+                    tree: None,
+                    merged: false,
+                })
+        };
+        let time = |at: SystemTime| humantime::format_rfc3339_seconds(at).to_string();
+        let attempt = |number| {
+            let attempt = store::attempt(view, task.key, number)?;
+            let its = judgements.iter().filter(|it| it.attempt == number);
+            Ok(AttemptReport {
+                number,
+                started: attempt.started.map(time),
+                ended: attempt.ended.map(time),
+                summary: attempt.summary().map(String::from),
+                failure: attempt.failure.map(|failure| failure.reason),
+                gates: its.map(GateReport::from).collect(),
+            })
+        };
+        Ok(Self {
+            id: task.id.clone(),
+            task: TaskSummary::of(view, task.key)?,
+            text: store::text(view, task.key)?,
+            attempt: task.progress.attempt,
+            waiting_for: waiting_for(view, task)?,
+            gates: verify::gates(&task.spec).iter().map(gate).collect(),
+            attempts: (1..=task.progress.attempt)
+                .map(attempt)
+                .collect::<Result<_>>()?,
+            accepted: task.remarks.accepted.clone(),
+            summary: task.attempt.summary().map(String::from),
+            tokens: task
+                .worker
+                .as_ref()
+                .map(|worker| worker.life.tokens())
+                .unwrap_or_default(),
+            history: News::about(view, task.key)?
+                .into_iter()
+                .map(|news| news.text)
+                .collect(),
+        })
+    }
+}
+
+fn waiting_for(view: &View<'_>, task: &Task) -> Result<Vec<String>> {
+    let life = task.worker.as_ref().map(|worker| &worker.life);
+    let needs = life.and_then(|life| Some(format!("a person: {}", life.needs.as_ref()?)));
+    Ok(match task.state() {
+        TaskState::Waiting => {
+            let line = |it| {
+                Ok(format!(
+                    "task {}, which is {}",
+                    store::id_of(it)?.name(),
+                    it.state
+                ))
+            };
+            store::unmet(view, task.key)?
+                .iter()
+                .map(line)
+                .collect::<Result<_>>()?
+        }
+        TaskState::Ready => {
+            let failed = |why| format!("another start; the last one failed: {why}");
+            task.remarks.start_error.iter().map(failed).collect()
+        }
+        TaskState::Running => vec![needs.unwrap_or_else(|| "its worker's report".to_owned())],
+        TaskState::Verifying => {
+            let checking = life.and_then(|life| life.checking.clone());
+            vec![
+                needs
+                    .or(checking)
+                    .unwrap_or_else(|| "its agent to end its turn".to_owned()),
+            ]
+        }
+        _ => Vec::new(),
+    })
+}
+
+/// A run on one screen.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// The run, if the project has one.
+    pub run: Option<Name>,
+    /// How many tasks are in each state.
+    pub counts: BTreeMap<TaskState, usize>,
+    /// Its tasks.
+    pub tasks: Vec<TaskSummary>,
+    /// Its workers. Those that are `waiting` need a person.
+    pub workers: Vec<WorkerSummary>,
+    /// What they have used.
+    pub tokens: Tokens,
+}
+
+impl Project {
+    /// The current run's tasks, oldest first: all of them, or those in one state.
+    pub fn tasks(&self, state: Option<TaskState>) -> Result<Vec<TaskSummary>> {
+        self.store.read(|view| match self.current_run(view)? {
+            Some(run) => summaries(view, &run.name, state),
+            None => Ok(Vec::new()),
+        })
+    }
+
+    /// Everything on record about a task.
+    pub fn task(&self, task: &str) -> Result<TaskReport> {
+        let key = self.resolve(task, "task")?.key;
+        self.store
+            .read(|view| TaskReport::of(view, &store::load_key(view, key)?))
+    }
+
+    /// The current run's workers, oldest first.
+    pub fn workers(&self) -> Result<Vec<WorkerSummary>> {
+        self.store.read(|view| match self.current_run(view)? {
+            Some(run) => workers(view, &run.name),
+            None => Ok(Vec::new()),
+        })
+    }
+
+    /// The current run, at one moment.
+    pub fn status(&self) -> Result<Status> {
+        self.store.read(|view| {
+            let Some(run) = self.current_run(view)? else {
+                return Ok(Status::default());
+            };
+            let workers = workers(view, &run.name)?;
+            Ok(Status {
+                counts: runs::tally(view, &run.name)?,
+                tasks: summaries(view, &run.name, None)?,
+                tokens: workers.iter().map(|worker| worker.tokens).sum(),
+                workers,
+                run: Some(run.name),
+            })
+        })
+    }
+}
+
+fn summaries(view: &View<'_>, run: &Name, state: Option<TaskState>) -> Result<Vec<TaskSummary>> {
+    let states = state.map_or(TaskState::ALL.to_vec(), |state| vec![state]);
+    let subjects = store::list(view, Scope::Plan, Some(run), &states)?;
+    subjects
+        .iter()
+        .map(|subject| TaskSummary::at(view, subject))
+        .collect()
+}
+
+fn workers(view: &View<'_>, run: &Name) -> Result<Vec<WorkerSummary>> {
+    let mut workers = Vec::new();
+    for subject in store::list(view, Scope::All, Some(run), &TaskState::ALL)? {
+        if store::has_worker(view, subject.id)? {
+            workers.push(WorkerSummary::of(&store::load(view, &subject)?)?);
+        }
+    }
+    Ok(workers)
+}

@@ -1,0 +1,223 @@
+//! Getting an agent to work: making its worktree, launching it, and taking both back if the start
+//! fails.
+
+use std::fs;
+
+use st_agents::{Launch, Running};
+
+use super::Supervisor;
+use super::attend::Live;
+use crate::error::{Doing, Error, Result};
+use crate::machine::{Event, Stage};
+use crate::prompt;
+use crate::store;
+use crate::task::{Failure, Presence, Task, Tree};
+use crate::variables::FEEDBACK_FILE;
+
+impl Supervisor<'_> {
+    /// Takes over what an earlier supervisor left: a window lives on, and anything else is ended.
+    pub(super) fn pick_up(&mut self, task: &Task) -> Result<()> {
+        let (project, Some(worker)) = (self.desk.project, &task.worker) else {
+            return Ok(());
+        };
+        if task.stage() == Stage::Verifying || task.spec.setup.is_some() {
+            project.sweep(task.key);
+        }
+        if worker.life.launch == 0 {
+            return Ok(());
+        }
+        let launched = matches!(task.stage(), Stage::Working | Stage::Verifying);
+        // A script's exit belongs to the verification that it began, not to a later one.
+        if worker.agent.agent.converses() || task.stage() == Stage::Working {
+            let dir = project.home.logs(&task.id).launch(worker.life.launch);
+            self.agent = Live::new(|on_event| Running::rejoin(&dir, on_event))?;
+        }
+        if self.agent.is_none() && worker.life.pane.is_none() {
+            project.end_agent(task)?;
+        }
+        if launched && worker.life.starting {
+            self.record_launch()?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn prepare(&mut self, task: &Task) -> Result<()> {
+        let project = self.desk.project;
+        let make = async {
+            project.write_worker_files(task)?;
+            let Some(tree) = planned(task) else {
+                return Ok(());
+            };
+            // An earlier supervisor may have been killed halfway.
+            if tree.worktree.path().exists()
+                || tree
+                    .worktree
+                    .checkout()
+                    .tip(tree.worktree.branch())?
+                    .is_some()
+            {
+                tree.worktree.undo_create(&tree.base)?;
+            }
+            tree.worktree.create(&tree.base)?;
+            project
+                .set_up(task, tree.worktree.path(), &task.worker()?.dir)
+                .await
+        };
+        match self.desk.unless_overtaken(task, make).await? {
+            Some(Ok(())) => self.desk.advance(task, |task, change| {
+                store::apply(change, task, Event::Prepared, "prepare")
+            }),
+            Some(Err(error)) => self.fail_start(task, &error),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn launch(&mut self, task: &Task) -> Result<()> {
+        let launched = |task: &mut Task, change: &st_graph::Change<'_>| {
+            store::apply(change, task, Event::Launched, "launch")
+        };
+        if task.worker()?.life.resume && self.hand_over_messages(task)? {
+            return self.desk.advance(task, launched);
+        }
+        self.stop_agent(task)?;
+        // The intent comes first: the agent may report before its start has returned.
+        let mut intended = None;
+        self.desk.advance(task, |task, change| {
+            launched(task, change)?;
+            let life = &mut task.worker_mut()?.life;
+            life.launch += 1;
+            life.pane = None;
+            life.earlier_tokens = life.tokens();
+            life.launch_tokens = Default::default();
+            if !life.resume {
+                life.session = None;
+            }
+            intended = Some(task.clone());
+            task.worker_mut()?.life.messages.clear();
+            Ok(())
+        })?;
+        let Some(task) = intended else {
+            return Ok(());
+        };
+        match self.start_agent(&task) {
+            Ok(agent) => {
+                self.agent = agent;
+                self.record_launch()
+            }
+            Err(error) if task.worker()?.life.starting => self.fail_start(&task, &error),
+            Err(error) => self.desk.fail(&task, Failure::new(error)),
+        }
+    }
+
+    fn start_agent(&self, task: &Task) -> Result<Option<Live>> {
+        let (project, worker) = (self.desk.project, task.worker()?);
+        let logs = project.home.logs(&task.id);
+        let prompt_file = logs.prompt_file(worker.life.launch);
+        fs::write(&prompt_file, self.prompt(task)?).at("write", &prompt_file)?;
+
+        let (agent, dir) = (worker.agent.agent.clone(), logs.launch(worker.life.launch));
+        let mut launch = Launch::new(agent, project.folder(&worker.dir)?, prompt_file, dir);
+        launch.log = logs.output();
+        launch.model = task.spec.model.clone();
+        launch.env = project.variables(task, &worker.dir)?;
+        if task.attempt.feedback.is_none() {
+            launch.env_remove.push(FEEDBACK_FILE.into());
+        }
+        launch.readable = vec![logs.dir().to_owned()];
+        launch.writable = vec![project.home.state()];
+        if let Some(Tree { worktree, .. }) = &worker.tree {
+            let git_dirs = [
+                worktree.checkout().common_dir().to_owned(),
+                worktree.git_dir()?,
+            ];
+            launch.writable.extend(git_dirs);
+            launch.writable.push(worktree.path().to_owned());
+        } else if let Some(checkout) = st_worktree::Checkout::discover(&worker.dir)? {
+            launch
+                .writable
+                .extend([checkout.common_dir(), checkout.git_dir()].map(Into::into));
+        }
+        launch.resume = worker.life.session.clone();
+        launch.skip_permissions = worker.agent.skip_permissions;
+        launch.extra_args = worker.agent.args.clone();
+        launch.helper = vec![
+            project.environment.program.clone().into(),
+            crate::AGENT_COMMAND.into(),
+        ];
+        let title = task.id.name().as_str();
+        Live::new(|on_event| launch.start(&worker.host, title, on_event).map(Some))
+    }
+
+    /// An agent that remembers the conversation gets only the messages; one that does not gets
+    /// its task again before them. To `sh`, a message is the next script.
+    fn prompt(&self, task: &Task) -> Result<String> {
+        let (project, worker) = (self.desk.project, task.worker()?);
+        let (life, script) = (&worker.life, worker.agent.agent.runs_script());
+        let text = project.write_worker_files(task)?;
+        let mut parts = life.messages.clone();
+        if !(life.resume && (script || life.session.is_some())) {
+            let deps = project
+                .store
+                .read(|view| store::dependencies(view, task.key))?;
+            let st = project.home.logs(&task.id).bin().join("st");
+            parts.insert(
+                0,
+                match script {
+                    true => text,
+                    false => prompt::compose(task, worker, &text, &deps, &st),
+                },
+            );
+        }
+        Ok(parts.join("\n\n"))
+    }
+
+    /// Unconditional, because the agent runs whatever else has happened to the task.
+    fn record_launch(&self) -> Result<()> {
+        let pane = self.agent.as_ref().and_then(Live::pane).cloned();
+        self.desk.project.store.update(self.desk.key, |task, _| {
+            task.remarks.feedback = None;
+            let worker = task.worker_mut()?;
+            worker.life.starting = false;
+            worker.life.pane = pane;
+            if let Some(tree) = &mut worker.tree {
+                tree.presence = Presence::Made;
+            }
+            Ok(())
+        })
+    }
+
+    fn fail_start(&self, task: &Task, error: &Error) -> Result<()> {
+        let why = match self.undo_start(task) {
+            Ok(()) => error.to_string(),
+            Err(undoing) => format!("{error}\nand its worktree could not be removed: {undoing}"),
+        };
+        self.desk.advance(task, |task, change| {
+            task.remarks.start_error = Some(why);
+            store::apply(change, task, Event::StartFailed, "start")?;
+            forget_start(task)?;
+            if task.progress.attempt == 0 {
+                task.worker = None;
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn undo_start(&self, task: &Task) -> Result<()> {
+        planned(task).map_or(Ok(()), |tree| Ok(tree.worktree.undo_create(&tree.base)?))
+    }
+}
+
+/// The worktree that this start is to make.
+fn planned(task: &Task) -> Option<&Tree> {
+    let tree = task.worker.as_ref()?.tree.as_ref()?;
+    (tree.presence == Presence::Planned).then_some(tree)
+}
+
+pub(super) fn forget_start(task: &mut Task) -> Result<()> {
+    let worker = task.worker_mut()?;
+    worker.life.starting = false;
+    worker
+        .tree
+        .take_if(|tree| tree.presence == Presence::Planned);
+    Ok(())
+}

@@ -1,0 +1,148 @@
+//! The process that sees one task through. It only ever does what the task's stored stage calls
+//! for, so a new supervisor carries on from wherever a killed one stopped.
+
+mod attend;
+mod launch;
+mod verdict;
+
+use std::sync::Arc;
+
+use st_graph::{Change, SubjectId};
+use tokio::sync::Notify;
+
+use self::attend::Live;
+use crate::bell::Topic;
+use crate::error::Result;
+use crate::lease::Lease;
+use crate::machine::{Progress, Stage};
+use crate::name::Id;
+use crate::project::{Environment, Project};
+use crate::store;
+use crate::task::{Failure, Task};
+
+/// Runs a task's agent, gates and retries until the task ends.
+///
+/// This is the whole job of a process that was started with [`crate::SUPERVISOR_COMMAND`]. It
+/// leaves the terminal's session, and its standard input is the lock on the task.
+pub fn supervise(environment: Environment, id: &Id) -> Result<()> {
+    // It fails only for the leader of a session, which is detached already.
+    let _ = nix::unistd::setsid();
+    let lease = Lease::inherited()?;
+    let project = Project::open_idle(environment)?;
+    let Some(subject) = project.store.read(|view| store::find(view, id))? else {
+        return Ok(());
+    };
+    let wake = Arc::new(Notify::new());
+    let listener = project
+        .store
+        .bells
+        .listen(Topic::Task(subject.id), wake.clone())?;
+    let desk = Desk {
+        project: &project,
+        key: subject.id,
+        wake,
+    };
+    project.block_on(None, Supervisor { desk, agent: None }.run())?;
+    drop((listener, lease));
+    project.ensure_supervisor(subject.id)
+}
+
+struct Supervisor<'p> {
+    desk: Desk<'p>,
+    agent: Option<Live>,
+}
+
+impl Supervisor<'_> {
+    async fn run(mut self) -> Result<()> {
+        self.pick_up(&self.desk.task()?)?;
+        loop {
+            let task = self.desk.task()?;
+            match task.stage() {
+                Stage::Preparing => self.prepare(&task).await?,
+                Stage::Due => self.launch(&task)?,
+                Stage::Working => self.attend(&task).await?,
+                Stage::Verifying => self.verify(&task).await?,
+                _ => return self.wind_up(&task),
+            }
+        }
+    }
+
+    /// A window stays open after a verdict, for the user to read and to go on in.
+    fn wind_up(&mut self, task: &Task) -> Result<()> {
+        let Some(worker) = &task.worker else {
+            return Ok(());
+        };
+        let merged = task.stage() == Stage::Done && worker.merge_into.is_some();
+        if merged || !matches!(task.stage(), Stage::Done | Stage::Failed) {
+            self.stop_agent(task)?;
+        }
+        if worker.life.starting {
+            self.undo_start(task)?;
+            self.desk
+                .advance(task, |task, _| launch::forget_start(task))?;
+        }
+        Ok(())
+    }
+}
+
+/// Identifies a stretch of a task's life. What was found out in one does not count in another.
+#[derive(PartialEq)]
+struct Moment(Progress, u32);
+
+impl Moment {
+    fn of(task: &Task) -> Self {
+        Self(task.progress, task.attempt.round)
+    }
+}
+
+/// The supervisor's access to its task's record, which commands may change at any time.
+struct Desk<'p> {
+    project: &'p Project,
+    key: SubjectId,
+    wake: Arc<Notify>,
+}
+
+impl Desk<'_> {
+    fn task(&self) -> Result<Task> {
+        self.project.store.task(self.key)
+    }
+
+    /// Makes a change that follows from `seen`, unless a command has moved the task on since.
+    fn advance(
+        &self,
+        seen: &Task,
+        edit: impl FnOnce(&mut Task, &Change<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.project.store.update(self.key, |task, change| {
+            match Moment::of(task) == Moment::of(seen) {
+                true => edit(task, change),
+                false => Ok(()),
+            }
+        })
+    }
+
+    fn fail(&self, seen: &Task, failure: Failure) -> Result<()> {
+        self.advance(seen, |task, change| {
+            store::fail_attempt(change, task, failure)
+        })
+    }
+
+    /// Does `work`, but drops it as soon as a command moves the task on from `seen`.
+    async fn unless_overtaken<T>(
+        &self,
+        seen: &Task,
+        work: impl Future<Output = T>,
+    ) -> Result<Option<T>> {
+        let overtaken = async {
+            while Moment::of(&self.task()?) == Moment::of(seen) {
+                self.wake.notified().await;
+            }
+            Ok(None)
+        };
+        tokio::select! {
+            biased;
+            overtaken = overtaken => overtaken,
+            value = work => Ok(Some(value)),
+        }
+    }
+}

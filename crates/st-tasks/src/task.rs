@@ -1,0 +1,317 @@
+//! What is stored about a task, its worker and its attempts. These types are the format on disk:
+//! a field that is added needs a default, and none may change its meaning.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use st_agents::{Agent, Host, Pane, Tokens};
+use st_gates::Outcome;
+use st_graph::SubjectId;
+use st_worktree::{CommitId, Snapshot, TreeId, Worktree};
+
+use crate::error::{Error, Result};
+use crate::machine::{Progress, Stage, TaskState};
+use crate::name::Id;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Task {
+    pub key: SubjectId,
+    pub id: Id,
+    /// False for the task behind `worker start`, which is no part of its run's plan.
+    pub planned: bool,
+    pub spec: Spec,
+    pub progress: Progress,
+    /// The current or latest attempt.
+    pub attempt: Attempt,
+    pub worker: Option<Worker>,
+    pub remarks: Remarks,
+}
+
+impl Task {
+    pub(crate) fn state(&self) -> TaskState {
+        self.progress.stage.state()
+    }
+
+    pub(crate) fn stage(&self) -> Stage {
+        self.progress.stage
+    }
+
+    pub(crate) fn worker(&self) -> Result<&Worker> {
+        let missing = || Error::NotStarted(self.id.clone());
+        self.worker.as_ref().ok_or_else(missing)
+    }
+
+    pub(crate) fn worker_mut(&mut self) -> Result<&mut Worker> {
+        let missing = || Error::NotStarted(self.id.clone());
+        self.worker.as_mut().ok_or_else(missing)
+    }
+
+    /// The worker's worktree, if it has one that was not cleaned.
+    pub(crate) fn tree(&self) -> Option<&Tree> {
+        let tree = self.worker.as_ref()?.tree.as_ref()?;
+        (tree.presence == Presence::Made).then_some(tree)
+    }
+
+    /// As [`Self::tree`], with an error that says why there is none.
+    pub(crate) fn require_tree(&self) -> Result<&Tree> {
+        match (self.tree(), &self.worker()?.tree) {
+            (Some(tree), _) => Ok(tree),
+            (
+                None,
+                Some(Tree {
+                    presence: Presence::Cleaned,
+                    ..
+                }),
+            ) => Err(Error::Cleaned(self.id.clone())),
+            (None, _) => Err(Error::NoWorktree(self.id.clone())),
+        }
+    }
+
+    pub(crate) fn tree_mut(&mut self) -> Result<&mut Tree> {
+        let missing = Error::NoWorktree(self.id.clone());
+        self.worker_mut()?.tree.as_mut().ok_or(missing)
+    }
+
+    /// Refuses a worker whose worktree is no longer there to work in or to check.
+    pub(crate) fn require_folder(&self) -> Result<()> {
+        match self.spec.worktree {
+            true => self.require_tree().map(drop),
+            false => self.worker().map(drop),
+        }
+    }
+
+    /// The error for a command that does not fit the task's state.
+    pub(crate) fn refuse(&self, action: &'static str) -> Error {
+        Error::WrongState {
+            id: self.id.clone(),
+            state: self.state(),
+            action,
+        }
+    }
+}
+
+/// What the user declared. It is copied here when the task is made, out of the worker's reach.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Spec {
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub dir: PathBuf,
+    pub worktree: bool,
+    pub setup: Option<String>,
+    pub gates: Vec<GateSpec>,
+    pub gate_time_limit: Duration,
+    pub attempts: u32,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum GateSpec {
+    /// A command from `st.toml`.
+    Default(String),
+    /// A command from `--gate`.
+    Command(String),
+}
+
+/// What people, and starts that came to nothing, have had to say about a task.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Remarks {
+    /// For the next attempt, from `task retry`.
+    pub feedback: Option<String>,
+    /// The reason given to `task accept`, until the task is reopened.
+    pub accepted: Option<String>,
+    pub start_error: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Attempt {
+    pub started: Option<SystemTime>,
+    pub ended: Option<SystemTime>,
+    /// Time that counts towards `--timeout`.
+    pub worked: Duration,
+    /// Why the attempt before this one failed.
+    pub feedback: Option<String>,
+    /// From `worker done`.
+    pub summary: Option<String>,
+    /// The agent's last message, which stands in for a summary.
+    pub said: Option<String>,
+    pub failure: Option<Failure>,
+    /// Counts the reports and each `task verify`. Verdicts of earlier rounds no longer count.
+    pub round: u32,
+}
+
+impl Attempt {
+    pub(crate) fn summary(&self) -> Option<&str> {
+        self.summary.as_deref().or(self.said.as_deref())
+    }
+}
+
+/// Why an attempt failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub reason: String,
+    /// What the next attempt needs beside the reason: output, files, advice.
+    pub detail: String,
+    /// The agent disappeared without a word.
+    pub vanished: bool,
+}
+
+impl Failure {
+    pub(crate) fn new(reason: impl fmt::Display) -> Self {
+        Self {
+            reason: reason.to_string(),
+            detail: String::new(),
+            vanished: false,
+        }
+    }
+
+    pub(crate) fn with_detail(self, detail: String) -> Self {
+        Self { detail, ..self }
+    }
+
+    pub(crate) fn vanished(reason: &str) -> Self {
+        Self {
+            vanished: true,
+            ..Self::new(reason)
+        }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(format!("{}\n\n{}", self.reason, self.detail).trim_end())
+    }
+}
+
+/// A gate's outcome, with exactly what it was the outcome of.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Judgement {
+    pub gate: String,
+    pub definition: String,
+    pub attempt: u32,
+    pub round: u32,
+    /// None in a shared folder, where the verdict belongs to the attempt.
+    pub tree: Option<TreeId>,
+    /// The tree was the result of a merge, not the worker's own.
+    pub merged: bool,
+    pub outcome: Outcome,
+}
+
+/// An agent as the user's config had it when the worker started.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct AgentSetup {
+    pub agent: Agent,
+    pub args: Vec<String>,
+    pub skip_permissions: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Worker {
+    pub agent: AgentSetup,
+    pub host: Host,
+    pub dir: PathBuf,
+    pub tree: Option<Tree>,
+    pub port: u16,
+    /// Set while passing means being merged.
+    pub merge_into: Option<Target>,
+    pub life: Life,
+}
+
+/// The part of a worker that changes as it works.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Life {
+    pub first_started: Option<SystemTime>,
+    /// The start has not yet got as far as a running agent.
+    pub starting: bool,
+    /// The number of the latest launch of the agent.
+    pub launch: u32,
+    pub pane: Option<Pane>,
+    pub session: Option<String>,
+    /// The next launch goes on with the conversation instead of starting one.
+    pub resume: bool,
+    /// Sent, and not yet handed to the agent.
+    pub messages: Vec<String>,
+    /// What a person has to do before the worker can go on.
+    pub needs: Option<String>,
+    /// What the verifier is busy with.
+    pub checking: Option<String>,
+    pub earlier_tokens: Tokens,
+    pub launch_tokens: Tokens,
+}
+
+impl Life {
+    pub(crate) fn tokens(&self) -> Tokens {
+        self.earlier_tokens + self.launch_tokens
+    }
+}
+
+/// The branch that `task run --merge` merges into; `None` is a detached `HEAD`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Target {
+    pub branch: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Tree {
+    pub worktree: Worktree,
+    pub base: CommitId,
+    /// The branch that the checkout was on at the start.
+    pub from_branch: Option<String>,
+    pub presence: Presence,
+    pub result: Option<Delivery>,
+    /// The latest commit of the worker's that was merged.
+    pub merged: Option<CommitId>,
+}
+
+impl Tree {
+    /// The worker's work as it is now, without what the gates left lying around.
+    pub(crate) fn work(&self) -> Result<Snapshot> {
+        let mut work = self.worktree.snapshot()?;
+        if let Some(result) = &self.result
+            && result.littered.as_ref() == Some(&work.tree)
+            && [&result.head, &result.commit].contains(&&work.head)
+        {
+            work.tree = result.tree.clone();
+            if work.head == result.commit {
+                work.uncommitted.clear();
+            }
+        }
+        Ok(work)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Presence {
+    /// It may be half made, and no agent has been in it.
+    Planned,
+    Made,
+    Cleaned,
+}
+
+/// What a worktree held when it passed, uncommitted changes included.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Delivery {
+    pub commit: CommitId,
+    pub tree: TreeId,
+    /// The worktree's `HEAD` at the time.
+    pub head: CommitId,
+    /// What the worktree held after the gates, if they wrote files of their own.
+    pub littered: Option<TreeId>,
+    /// A dependent's worktree starts from the commit.
+    pub built_on: bool,
+    pub landed: Option<Landing>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Landing {
+    Merged,
+    /// These files were staged, and are the user's to commit.
+    Squashed(Vec<String>),
+}

@@ -1,0 +1,104 @@
+//! Waiting for a task that can start, or for workers to end.
+
+use std::time::Duration;
+
+use st_graph::View;
+
+use crate::error::{Error, Result};
+use crate::machine::TaskState;
+use crate::name::Name;
+use crate::project::Project;
+use crate::report::{TaskSummary, WorkerSummary};
+use crate::store::{self, Scope};
+use crate::watch::Watch;
+
+/// What a coordinator can do next.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Next {
+    /// This task can start.
+    Start(Name),
+    /// Every task is done.
+    AllDone,
+    /// Nothing runs, and these failed or cancelled tasks hold back the rest.
+    HeldBack(Vec<TaskSummary>),
+    /// Nothing runs, and the tasks that are ready cannot start until the caller mends these.
+    Blocked(Vec<Error>),
+}
+
+impl Project {
+    /// Returns as soon as a task of the current run can start, or none ever will unaided.
+    pub fn wait_for_task(&self, timeout: Option<Duration>) -> Result<Next> {
+        let Some(run) = self.store.read(|view| self.current_run(view))? else {
+            return Ok(Next::AllDone);
+        };
+        self.block_on(timeout, async {
+            let mut watch = Watch::new(self)?;
+            loop {
+                let (ready, active, lost) = self.store.read(|view| {
+                    let list = |states| store::list(view, Scope::Plan, Some(&run.name), states);
+                    Ok((
+                        list(&[TaskState::Ready])?,
+                        list(&TaskState::ACTIVE)?,
+                        lost(view, &run.name)?,
+                    ))
+                })?;
+                let mut blocked = Vec::new();
+                for subject in ready {
+                    let task = self.store.task(subject.id)?;
+                    match self.site(&task, None) {
+                        Err(
+                            error @ (Error::DependencyNotMerged { .. }
+                            | Error::DependencyNotCommitted { .. }
+                            | Error::DependencyConflict { .. }),
+                        ) => blocked.push(error),
+                        // Any other obstacle is for the start to explain.
+                        _ => return Ok(Next::Start(task.id.name().clone())),
+                    }
+                }
+                match (active.is_empty(), blocked.is_empty(), lost.is_empty()) {
+                    (false, ..) => watch.changed(active.iter().map(|task| task.id)).await?,
+                    (true, false, _) => return Ok(Next::Blocked(blocked)),
+                    (true, true, false) => return Ok(Next::HeldBack(lost)),
+                    (true, true, true) => return Ok(Next::AllDone),
+                }
+            }
+        })
+    }
+
+    /// Returns once each of `workers` has passed, failed or gone.
+    pub fn wait_for_workers(
+        &self,
+        workers: &[String],
+        timeout: Option<Duration>,
+    ) -> Result<Vec<WorkerSummary>> {
+        let keys = workers
+            .iter()
+            .map(|worker| Ok(self.resolve_worker(worker)?.key));
+        let keys = keys.collect::<Result<Vec<_>>>()?;
+        self.block_on(timeout, async {
+            let mut watch = Watch::new(self)?;
+            loop {
+                let tasks = keys.iter().map(|&key| self.store.task(key));
+                let tasks = tasks.collect::<Result<Vec<_>>>()?;
+                let active: Vec<_> = tasks
+                    .iter()
+                    .filter(|task| task.state().is_active())
+                    .collect();
+                if active.is_empty() {
+                    return tasks.iter().map(WorkerSummary::of).collect();
+                }
+                watch.changed(active.iter().map(|task| task.key)).await?;
+            }
+        })
+    }
+}
+
+/// The run's failed and cancelled tasks.
+pub(crate) fn lost(view: &View<'_>, run: &Name) -> Result<Vec<TaskSummary>> {
+    let states = [TaskState::Failed, TaskState::Cancelled];
+    let lost = store::list(view, Scope::Plan, Some(run), &states)?;
+    lost.iter()
+        .map(|subject| TaskSummary::at(view, subject))
+        .collect()
+}
