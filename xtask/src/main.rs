@@ -1,5 +1,6 @@
-//! The demo, tests and lints of this workspace.
+//! The demo, tests, lints and benchmarks of this workspace.
 
+mod bench;
 mod checks;
 mod demo;
 mod shell;
@@ -11,7 +12,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Parser;
 
-/// The demo, tests and lints of this workspace.
+/// The demo, tests, lints and benchmarks of this workspace.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
@@ -28,6 +29,11 @@ enum Task {
     },
     /// Run rustfmt, clippy, rustdoc and ShellCheck, with warnings denied
     Lint,
+    /// Measure the speed and memory of a release build
+    Bench {
+        /// Run only the benchmarks whose names contain one of these
+        filter: Vec<String>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -49,5 +55,6 @@ fn run(task: Task) -> Result<()> {
         Task::Demo { agent } => demo::run(&root, &agent),
         Task::Test { filter } => checks::test(&root, &filter),
         Task::Lint => checks::lint(&root),
+        Task::Bench { filter } => bench::run(&root, &filter),
     }
 }

@@ -1,0 +1,161 @@
+//! A scratch project, and the instruments that measure `st` in it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+use wait4::Wait4;
+
+use super::Figure;
+
+const MB: f64 = 1e6;
+
+pub(super) struct Lab {
+    st: PathBuf,
+    scratch: TempDir,
+}
+
+/// What one run of a command cost.
+#[derive(Clone, Copy)]
+pub(super) struct Cost {
+    pub time: Duration,
+    pub peak_mb: f64,
+}
+
+impl Lab {
+    pub(super) fn new(st: &Path) -> Result<Self> {
+        let lab = Self {
+            st: st.to_owned(),
+            scratch: tempfile::tempdir()?,
+        };
+        fs::create_dir(lab.path("project"))?;
+        cost(lab.command("git").args(["init", "--quiet"]))?;
+        Ok(lab)
+    }
+
+    pub(super) fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    /// Writes a file beside the project, and gives its path.
+    pub(super) fn file(&self, name: &str, text: &str) -> Result<String> {
+        fs::write(self.path(name), text)?;
+        Ok(self.path(name).display().to_string())
+    }
+
+    pub(super) fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .env("HOME", self.scratch.path())
+            .current_dir(self.path("project"))
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        command
+    }
+
+    pub(super) fn st(&self, args: &[&str]) -> Command {
+        let mut command = self.command(&self.st);
+        command.args(args);
+        command
+    }
+
+    /// The peer for short commands: about the least that starting a program costs.
+    pub(super) fn git_version(&self) -> Result<Command> {
+        let mut command = self.command(which::which("git")?);
+        command.arg("--version");
+        Ok(command)
+    }
+
+    /// A named pipe, at which a script can wait for the benchmark or the other way round.
+    pub(super) fn pipe(&self, name: &str) -> Result<String> {
+        cost(self.command("mkfifo").arg(self.path(name)))?;
+        Ok(self.path(name).display().to_string())
+    }
+}
+
+/// Runs a command, which must succeed.
+pub(super) fn cost(command: &mut Command) -> Result<Cost> {
+    let start = Instant::now();
+    let used = command.spawn()?.wait4()?;
+    ensure!(
+        used.status.success(),
+        "{command:?} failed with {}",
+        used.status
+    );
+    Ok(Cost {
+        time: start.elapsed(),
+        peak_mb: used.rusage.maxrss as f64 / MB,
+    })
+}
+
+/// Runs two commands in turns, and gives the median time and the peak memory of each.
+pub(super) fn in_turns(
+    rounds: usize,
+    mut ours: impl FnMut(usize) -> Result<Command>,
+    mut peer: impl FnMut(usize) -> Result<Command>,
+) -> Result<[Cost; 2]> {
+    let mut costs = [Vec::new(), Vec::new()];
+    for round in 0..rounds {
+        costs[0].push(cost(&mut ours(round)?)?);
+        costs[1].push(cost(&mut peer(round)?)?);
+    }
+    Ok(costs.map(|mut costs| {
+        costs.sort_by_key(|cost| cost.time);
+        let peak_mb = costs.iter().map(|cost| cost.peak_mb).fold(0.0, f64::max);
+        Cost {
+            time: costs[rounds / 2].time,
+            peak_mb,
+        }
+    }))
+}
+
+pub(super) fn ratio(what: &str, [ours, peer]: [Cost; 2], limit: f64) -> Figure {
+    Figure::at_most(what, ours.time.div_duration_f64(peer.time), limit, "×")
+        .with_note(format_args!("{:.1?} to {:.1?}", ours.time, peer.time))
+}
+
+/// A running process, as Linux's `/proc` shows it.
+pub(super) struct Process(PathBuf);
+
+impl Process {
+    pub(super) fn new(pid: &str) -> Self {
+        Self(Path::new("/proc").join(pid.trim()))
+    }
+
+    pub(super) fn peak_mb(&self) -> Result<f64> {
+        Ok(status_field(&self.0, "VmHWM:")? * 1024.0 / MB)
+    }
+
+    /// How often any of its threads gets the CPU in three seconds, once it has settled.
+    pub(super) fn wake_ups(&self) -> Result<f64> {
+        let switches = || -> Result<f64> {
+            let mut total = 0.0;
+            for thread in fs::read_dir(self.0.join("task"))? {
+                let thread = thread?.path();
+                total += status_field(&thread, "voluntary_ctxt_switches:")?;
+                total += status_field(&thread, "nonvoluntary_ctxt_switches:")?;
+            }
+            Ok(total)
+        };
+        std::thread::sleep(Duration::from_secs(1));
+        let before = switches()?;
+        std::thread::sleep(Duration::from_secs(3));
+        Ok(switches()? - before)
+    }
+}
+
+fn status_field(process: &Path, name: &str) -> Result<f64> {
+    let status = fs::read_to_string(process.join("status")).context("this needs Linux's /proc")?;
+    let value = status
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
+    Ok(value
+        .with_context(|| format!("no {name} in /proc"))?
+        .parse()?)
+}

@@ -1,0 +1,68 @@
+//! Speed and memory of a release build. Times are ratios to a peer that is measured in turns with
+//! `st`, so that they mean the same on another machine.
+
+mod lab;
+mod supervisor;
+mod tasks;
+
+use std::fmt::Display;
+use std::path::Path;
+
+use anyhow::Result;
+
+use self::lab::Lab;
+use crate::shell::Shell;
+
+type Bench = fn(&Lab) -> Result<Vec<Figure>>;
+
+const BENCHES: &[(&str, Bench)] = &[("tasks", tasks::run), ("supervisor", supervisor::run)];
+
+/// One measurement, beside its target.
+struct Figure {
+    what: String,
+    measured: String,
+    target: String,
+    holds: bool,
+}
+
+impl Figure {
+    fn at_most(what: impl Display, value: f64, limit: f64, unit: &str) -> Self {
+        Self {
+            what: what.to_string(),
+            measured: format!("{value:.2}{unit}"),
+            target: format!("at most {limit}{unit}"),
+            holds: value <= limit,
+        }
+    }
+
+    fn with_note(mut self, note: impl Display) -> Self {
+        self.measured = format!("{} ({note})", self.measured);
+        self
+    }
+}
+
+/// Prints a Markdown table, as in `docs/performance.md`.
+pub(crate) fn run(root: &Path, filter: &[String]) -> Result<()> {
+    Shell::new(root).run("cargo", ["build", "--release", "--package", "st-cli"])?;
+    let st = std::env::current_exe()?
+        .with_file_name("../release/st")
+        .canonicalize()?;
+    println!("| Work | Measured | Target | Holds |\n|---|---|---|---|");
+    for (name, bench) in BENCHES {
+        if filter.is_empty() || filter.iter().any(|wanted| name.contains(wanted.as_str())) {
+            for Figure {
+                what,
+                measured,
+                target,
+                holds,
+            } in bench(&Lab::new(&st)?)?
+            {
+                println!(
+                    "| {what} | {measured} | {target} | {} |",
+                    if holds { "yes" } else { "NO" }
+                );
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! What a supervisor costs while its worker idles, and after the worker and a gate print 1 GB.
+
+use std::fs;
+
+use anyhow::Result;
+
+use super::Figure;
+use super::lab::{Lab, Process, cost};
+
+pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
+    let (reached, go_on) = (lab.pipe("reached")?, lab.pipe("go-on")?);
+    let pause = format!("echo $PPID > '{reached}'; cat '{go_on}'");
+    let flood = "yes 'a line of output' | head -c 1000000000";
+    let script = lab.file("task.sh", &format!("{pause}\n{flood}\n{pause}\n"))?;
+    let gate = format!("{flood}; {pause}");
+    cost(&mut lab.st(&[
+        "worker", "start", "--agent", "sh", "--task", &script, "--gate", &gate,
+    ]))?;
+
+    let supervisor = Process::new(&fs::read_to_string(&reached)?);
+    let mut figures = vec![
+        Figure::at_most(
+            "Wake-ups of an idle supervisor in 3 s",
+            supervisor.wake_ups()?,
+            0.0,
+            "",
+        ),
+        Figure::at_most("Its memory", supervisor.peak_mb()?, 10.0, " MB"),
+    ];
+    for printer in ["worker", "gate"] {
+        fs::write(&go_on, "")?;
+        fs::read(&reached)?;
+        let what = format!("Its peak once the {printer} has printed 1 GB");
+        figures.push(Figure::at_most(what, supervisor.peak_mb()?, 10.0, " MB"));
+    }
+    fs::write(&go_on, "")?;
+    cost(&mut lab.st(&["worker", "wait", "w1"]))?;
+    Ok(figures)
+}
