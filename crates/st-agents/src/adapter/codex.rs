@@ -40,6 +40,8 @@ impl Adapter for Codex {
                 add_hooks(&request.hook_command()?, invocation);
             }
         }
+        // A login shell's profile may reset PATH, and with it the way to `st`.
+        invocation.args(["-c", "allow_login_shell=false"]);
         if launch.skip_permissions {
             invocation.args(["--dangerously-bypass-approvals-and-sandbox"]);
         } else {
