@@ -41,6 +41,8 @@ mod home;
 mod lease;
 mod machine;
 mod merge;
+mod mission;
+mod models;
 mod name;
 mod news;
 mod output;

@@ -1,0 +1,5 @@
+//! Gates declared in KDL.
+
+/// The kinds of gate that a file may declare.
+#[derive(Debug)]
+pub struct Registry;

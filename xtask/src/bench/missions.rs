@@ -1,0 +1,1 @@
+//! What missions cost.
