@@ -57,11 +57,14 @@ pub(crate) struct Step {
     pub(crate) seats: Vec<Seat>,
     /// Indexes into [`Mission::steps`], all lower than this step's own, each at most once.
     pub(crate) needs: Vec<(usize, Condition)>,
-    /// The predicates of `depends-on`, and the baselines.
+    /// The predicates of `depends-on`, which stay true once met.
     pub(crate) conditions: Vec<String>,
+    /// Predicates that must hold together once the dependencies are met.
+    pub(crate) baselines: Vec<String>,
     pub(crate) attempts: u32,
     pub(crate) backoff: Option<Duration>,
     pub(crate) finally: bool,
+    /// One pattern each, as templates.
     pub(crate) owns: Vec<String>,
     pub(crate) worktree: bool,
     /// Products and gates.
@@ -81,7 +84,7 @@ pub(crate) enum Condition {
 /// A place for one agent, which does one step at a time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Seat {
-    /// `agent/…`
+    /// `agent/…`, as a template that may hold `${ST_MISSION}` and `${ST_MISSION_RUN}`.
     pub(crate) subject: String,
     /// The agent that fills it, if the file or the seat's name says.
     pub(crate) agent: Option<String>,
