@@ -21,8 +21,8 @@ pub enum Error {
     /// A custom agent or a launch is described in a way that cannot work.
     #[error("{0}")]
     Invalid(String),
-    /// Only a conversing agent in a window takes messages.
-    #[error("this agent takes no messages while it runs; only a coding agent in a window does")]
+    /// A headless agent and `sh` take no messages.
+    #[error("this agent takes no messages while it runs; only one in a window does, and never sh")]
     CannotSend,
     /// Keys would answer a dialog, or be lost, instead of reaching the conversation.
     #[error("the agent cannot take a message now: {0}")]

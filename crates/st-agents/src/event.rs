@@ -32,7 +32,8 @@ pub enum Event {
 pub enum Exit {
     /// It exited with status 0, and its last turn did not end in an error.
     Success,
-    /// The exit status, with the model's error or the end of the output.
+    /// The exit status, with the model's error or the last line of output. The first line stands
+    /// by itself as a reason; further lines hold the end of the output.
     Failed(String),
     /// Its window was closed, or tmux is gone.
     Vanished,
@@ -45,7 +46,13 @@ impl Exit {
             Some(code) => format!("exit status {code}"),
             None => format!("ended by {status}"),
         };
-        match (status.success(), error.unwrap_or(last_output).trim()) {
+        let output = last_output.trim();
+        let cause = match (error, output.rsplit_once('\n')) {
+            (Some(error), _) => error.trim().to_owned(),
+            (None, Some((_, last))) => format!("{}\n{output}", last.trim()),
+            (None, None) => output.to_owned(),
+        };
+        match (status.success(), cause.as_str()) {
             (true, _) if error.is_none() => Self::Success,
             (true, cause) => Self::Failed(format!("the turn ended in an error: {cause}")),
             (false, "") => Self::Failed(ended),

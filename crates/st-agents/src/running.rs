@@ -70,8 +70,8 @@ impl Running {
         self.window.as_ref().map(|(window, _)| &window.pane)
     }
 
-    /// Sends a message to a conversing agent in a window. In the middle of a turn, the agent
-    /// queues it. What a paste cannot carry intact goes as a pointer to a file.
+    /// Sends a message to an agent in a window, other than `sh`. In the middle of a turn, a coding
+    /// agent queues it. What a paste cannot carry intact goes as a pointer to a file.
     ///
     /// Fails with [`Error::AtDialog`], having typed nothing, while a dialog is showing and before
     /// the first turn.

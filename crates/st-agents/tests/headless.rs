@@ -54,6 +54,8 @@ fn a_failure_names_the_status_and_the_end_of_the_output() {
     let scratch = Scratch::new();
     let exit = run(script(&scratch, "echo no such table >&2; exit 3")).exit();
     assert_eq!(exit, Exit::Failed("exit status 3: no such table".into()));
+    let exit = run(script(&scratch, "echo one; echo '  two'; echo; exit 1")).exit();
+    assert_eq!(exit, Exit::Failed("exit status 1: two\none\n  two".into()));
     let exit = run(script(&scratch, "kill -KILL $$")).exit();
     assert_eq!(exit, Exit::Failed("ended by signal: 9 (SIGKILL)".into()));
 }

@@ -55,8 +55,31 @@ fn a_script_gets_the_callers_environment_and_leaves_its_screen_in_the_log() {
     assert_eq!(panes(&tmux), 1);
     assert!(!run.dir.join("order.json").exists());
 
-    let failed = Run::start(script(&scratch, "echo broken; exit 4"), &host);
-    assert_eq!(failed.exit(), Exit::Failed("exit status 4: broken".into()));
+    let failed = Run::start(script(&scratch, "echo so; echo broken; exit 4"), &host);
+    let why = "exit status 4: broken\nso\nbroken";
+    assert_eq!(failed.exit(), Exit::Failed(why.into()));
+}
+
+#[test]
+#[ignore = "needs tmux; run cargo xtask test"]
+fn a_custom_agent_gets_messages_whole() {
+    let (scratch, _tmux, host) = bench();
+    let words = ["sh", "-c", "cat > heard", "{task_file}"];
+    let agent = Agent::custom("mine", words.map(String::from).into()).unwrap();
+    let run = Run::start(launch(&scratch, agent, "hi"), &host);
+    let heard = || fs::read_to_string(scratch.project().join("heard")).unwrap_or_default();
+
+    let lines = vec![AWKWARD; 600].join("\n");
+    run.running().send(&lines).unwrap();
+    wait_until("the paste", || heard() == format!("{lines}\n"));
+
+    let one_line = AWKWARD.repeat(100);
+    run.running().send(&one_line).unwrap();
+    wait_until("the pointer", || heard().ends_with("do what it says.\n"));
+    let heard = heard();
+    let (_, pointer) = heard.split_once("in the file ").unwrap();
+    let (file, _) = pointer.split_once(" . ").unwrap();
+    assert_eq!(fs::read_to_string(file).unwrap(), one_line);
 }
 
 #[test]

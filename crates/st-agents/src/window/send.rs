@@ -5,17 +5,22 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use super::{Window, wait_until};
-use crate::adapter::Adapter;
 use crate::folder::{Folder, STATUS};
 use crate::status::{Phase, Status};
-use crate::{Error, Result, prompt};
+use crate::{Agent, Error, Result, prompt};
 
 const MAX_PASTE: usize = 64 * 1024;
+/// A program that reads whole lines loses the rest of a longer one in the terminal's buffer, which
+/// holds 1024 bytes on macOS.
+const MAX_TERMINAL_LINE: usize = 1000;
 /// Interfaces take an Enter that follows a paste too closely for a part of it.
 const SETTLE: Duration = Duration::from_millis(300);
 
 pub(crate) fn send(folder: &Folder, window: &Window, text: &str) -> Result<()> {
-    let adapter = window.agent.adapter().ok_or(Error::CannotSend)?;
+    // Whatever command the script is at would get the keys.
+    if window.agent.runs_script() {
+        return Err(Error::CannotSend);
+    }
     prompt::check_size(text.as_bytes(), "the message")?;
     if text.trim().is_empty() {
         return Err(Error::Invalid("the message is empty".into()));
@@ -23,13 +28,13 @@ pub(crate) fn send(folder: &Folder, window: &Window, text: &str) -> Result<()> {
     // Two senders must not mix their pastes.
     let _turn = folder.lock("send.lock")?;
     let pane = &window.pane;
-    let (before, screen) = ready(folder, window, adapter)?;
-    pane.paste(&pasteable(folder, adapter, text)?)?;
+    let (before, screen) = ready(folder, window)?;
+    pane.paste(&pasteable(folder, &window.agent, text)?)?;
     wait_until(Duration::from_secs(3), || {
         pane.screen().ok().is_none_or(|now| now != screen)
     });
     thread::sleep(SETTLE);
-    ready(folder, window, adapter)?;
+    ready(folder, window)?;
     pane.press_enter()?;
 
     // An idle agent shows that it took the message by starting a turn. A busy machine can still
@@ -45,7 +50,7 @@ pub(crate) fn send(folder: &Folder, window: &Window, text: &str) -> Result<()> {
         if before.phase != Phase::Idle || wait_until(Duration::from_secs(4), taken) {
             return Ok(());
         }
-        ready(folder, window, adapter)?;
+        ready(folder, window)?;
         pane.press_enter()?;
     }
     Err(Error::AtDialog(
@@ -54,26 +59,34 @@ pub(crate) fn send(folder: &Folder, window: &Window, text: &str) -> Result<()> {
 }
 
 /// The status and the screen, if keys would reach the conversation.
-fn ready(folder: &Folder, window: &Window, adapter: &dyn Adapter) -> Result<(Status, String)> {
+fn ready(folder: &Folder, window: &Window) -> Result<(Status, String)> {
     let screen = window.pane.screen()?;
     let status: Status = folder.load(STATUS)?.unwrap_or_default();
+    let adapter = window.agent.adapter();
+    let at_dialog = adapter.is_some_and(|adapter| adapter.shows_dialog(&screen));
     match &status.phase {
         Phase::Exited(_) => Err(Error::PaneGone(window.pane.id().to_owned())),
         Phase::Starting => Err(Error::AtDialog("it has not started its first turn".into())),
         Phase::NeedsPerson(why) => Err(Error::AtDialog(why.clone())),
-        _ if adapter.shows_dialog(&screen) => Err(Error::AtDialog("a dialog is open".into())),
+        _ if at_dialog => Err(Error::AtDialog("a dialog is open".into())),
         Phase::Working | Phase::Idle => Ok((status, screen)),
     }
 }
 
 /// The message itself if a paste carries it intact, or else a pointer to a file that holds it.
-fn pasteable(folder: &Folder, adapter: &dyn Adapter, text: &str) -> Result<String> {
+fn pasteable(folder: &Folder, agent: &Agent, text: &str) -> Result<String> {
     // Input boxes rewrite tabs and CRs, and an escape would end the paste.
     let intact = !prompt::has_controls(text, "\n") && text.len() <= MAX_PASTE;
-    // A message that ends like a dialog would be taken for one once it is on the screen.
-    if intact && !adapter.shows_dialog(text) {
-        // The space ends a last word that would open a completion menu or escape the Enter.
-        return Ok(format!("{} ", prompt::defuse(text)));
+    match agent.adapter() {
+        // A message that ends like a dialog would be taken for one once it is on the screen.
+        Some(adapter) if intact && !adapter.shows_dialog(text) => {
+            // The space ends a last word that would open a completion menu or escape the Enter.
+            return Ok(format!("{} ", prompt::defuse(text)));
+        }
+        None if intact && text.lines().all(|line| line.len() <= MAX_TERMINAL_LINE) => {
+            return Ok(text.to_owned());
+        }
+        _ => {}
     }
     let now = SystemTime::UNIX_EPOCH
         .elapsed()
