@@ -3,11 +3,15 @@
 use std::fmt;
 use std::fs;
 use std::ops::{Deref, DerefMut};
-use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::Value;
-use st_test_support::{Scratch, wait_for};
+use st_test_support::{Scratch, Tmux, wait_for};
 
 pub(crate) const ST: &str = env!("CARGO_BIN_EXE_st");
 
@@ -124,6 +128,112 @@ impl World {
         self.until(task, |report| report["state"] == state)
     }
 
+    /// Each task's name and state, as `a=done b=ready`.
+    #[track_caller]
+    pub(crate) fn states(&self) -> String {
+        states_in(&self.json("task list"))
+    }
+
+    /// The worker's entry in `worker list`.
+    #[track_caller]
+    pub(crate) fn listed(&self, worker: &str) -> Value {
+        let list = self.json("worker list");
+        let found = list
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["name"] == worker);
+        found
+            .unwrap_or_else(|| panic!("no {worker} in {list}"))
+            .clone()
+    }
+
+    /// Runs a worker until it has passed, and returns its folder.
+    #[track_caller]
+    pub(crate) fn passed(&self, name: &str, text: &str, options: &str) -> PathBuf {
+        let dir = self.worker(name, text, options);
+        self.st(&format!("worker wait {name} --timeout 2m")).ok();
+        dir
+    }
+
+    /// `st` in another folder, relative to the project.
+    pub(crate) fn st_in(&self, dir: impl AsRef<Path>, line: &str) -> Ran {
+        let mut command = self.st_command(line);
+        self.ran(
+            command
+                .current_dir(self.project().join(dir))
+                .output()
+                .unwrap(),
+        )
+    }
+
+    /// A shell script in the project, with `st` on its `PATH`.
+    pub(crate) fn sh(&self, script: &str) -> Ran {
+        self.ran(self.command("sh").args(["-c", script]).output().unwrap())
+    }
+
+    /// Starts `st` in a process group of its own, as a shell would. See [`Self::finish`].
+    pub(crate) fn spawn(&self, line: &str) -> Child {
+        let mut command = self.st_command(line);
+        command.process_group(0);
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.spawn().unwrap()
+    }
+
+    pub(crate) fn finish(&self, child: Child) -> Ran {
+        self.ran(child.wait_with_output().unwrap())
+    }
+
+    /// Defines an agent in the user's config, which runs `script` with the prompt's file as `$1`.
+    pub(crate) fn agent(&self, name: &str, script: &str) {
+        let script = self.write(format!("agents/{name}"), script);
+        let command = serde_json::json!(["sh", script, "{task_file}"]);
+        self.config(&format!("[agents.{name}]\ncommand = {command}\n"));
+    }
+
+    /// Writes an executable file outside the project.
+    pub(crate) fn program(&self, name: &str, text: &str) -> PathBuf {
+        let path = self.write(name, text);
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+
+    /// Defines the agent `broken`, which is installed and cannot be started.
+    pub(crate) fn broken_agent(&self) {
+        let command = serde_json::json!([self.program("broken", "#!/no/such/interpreter\n")]);
+        self.config(&format!("[agents.broken]\ncommand = {command}\n"));
+    }
+
+    /// Starts a private tmux server, and has later commands run as if in its first pane.
+    pub(crate) fn enter_tmux(&mut self) -> Tmux {
+        let tmux = Tmux::start(self);
+        for (name, value) in tmux.env() {
+            self.set_env(name, value);
+        }
+        tmux
+    }
+
+    /// The process whose id a script wrote to a file of the project.
+    #[track_caller]
+    pub(crate) fn process(&self, path: &str) -> Process {
+        let id = || {
+            fs::read_to_string(self.project().join(path))
+                .ok()?
+                .trim()
+                .parse()
+                .ok()
+        };
+        Process(wait_for(path, id))
+    }
+
+    /// Asserts that the repository has no worktree or branch of `st`'s.
+    #[track_caller]
+    pub(crate) fn assert_no_worktrees(&self) {
+        assert_eq!(self.git(&["branch", "--list", "st/*"]), "");
+        assert_eq!(self.git(&["worktree", "list"]).lines().count(), 1);
+        assert_eq!(self.json("worker trees"), serde_json::json!([]));
+    }
+
     pub(crate) fn latch(&self, name: &str) -> Latch {
         Latch(self.path().join(format!("latch-{name}")))
     }
@@ -219,4 +329,43 @@ impl Latch {
     pub(crate) fn open(&self) {
         fs::write(&self.0, "").unwrap();
     }
+}
+
+/// A process that a test has started, directly or through `st`; if negative, a process group.
+pub(crate) struct Process(pub i32);
+
+impl Process {
+    #[track_caller]
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.0), signal).unwrap();
+    }
+
+    /// A zombie counts as ended, since a container may have nobody to reap it.
+    pub(crate) fn is_running(&self) -> bool {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.0));
+        kill(Pid::from_raw(self.0), None).is_ok() && !stat.is_ok_and(|it| it.contains(") Z "))
+    }
+}
+
+/// The names and states in a JSON list of tasks or workers, as `a=done b=ready`.
+pub(crate) fn states_in(list: &Value) -> String {
+    let pair = |it: &Value| format!("{}={}", it["name"], it["state"]).replace('"', "");
+    Vec::from_iter(list.as_array().unwrap().iter().map(pair)).join(" ")
+}
+
+/// Asserts that `object` has each key of `expected`, with that value. Further keys are allowed.
+#[track_caller]
+pub(crate) fn assert_holds(object: &Value, expected: Value) {
+    for (key, value) in expected.as_object().unwrap() {
+        assert_eq!(object.get(key), Some(value), "{key} in {object:#}");
+    }
+}
+
+/// While the result lives, snapshots hide what differs from one run to the next.
+pub(crate) fn steady_snapshots() -> impl Drop {
+    let mut settings = insta::Settings::clone_current();
+    settings.add_filter(r"\d{4}-\d\d-\d\dT\S+Z", "TIME");
+    settings.add_filter(r"duration_ms: \d+", "duration_ms: N");
+    settings.add_filter(r"ports from \d+ to \d+", "ports from PORT to PORT");
+    settings.bind_to_scope()
 }
