@@ -1,0 +1,1 @@
+//! The judges that the user's config names.
