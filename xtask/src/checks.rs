@@ -9,17 +9,24 @@ use crate::demo::EXAMPLE;
 use crate::shell::Shell;
 use crate::tools::Tools;
 
+/// The test that needs 2 GB of tools, and so runs only when a filter names it.
+const LLAMA: &str = "llama_server";
+
 pub(crate) fn test(root: &Path, filter: &[String]) -> Result<()> {
     let tools = Tools::open(root)?;
     tools.need_agents()?;
     tools.need_program("tmux", "-V")?;
+    let mut filter = Vec::from_iter(filter.iter().map(String::as_str));
+    if filter.iter().any(|name| name.contains("llama")) {
+        tools.need_llama()?;
+    } else {
+        eprintln!("leaving out the test with a real model; run it with `cargo xtask test {LLAMA}`");
+        filter.extend(["--skip", LLAMA]);
+    }
     let shell = Shell::new(root).path_first(&tools.finish())?;
 
     let args = "test --workspace --all-features --no-fail-fast -- --include-ignored";
-    shell.run(
-        "cargo",
-        args.split(' ').chain(filter.iter().map(String::as_str)),
-    )
+    shell.run("cargo", args.split(' ').chain(filter))
 }
 
 pub(crate) fn lint(root: &Path) -> Result<()> {

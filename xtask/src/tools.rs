@@ -1,5 +1,7 @@
 //! Installs what the tests and lints need under `target/test-tools`, and nowhere else.
 
+mod gguf;
+
 use std::fs::{self, File};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -17,6 +19,10 @@ const AGENTS: [(&str, &str, &str); 4] = [
     ("opencode", "opencode-ai", "1.19.5"),
     ("pi", "@mariozechner/pi-coding-agent", "0.73.1"),
 ];
+
+/// The build of llama.cpp from conda-forge, and the model that it serves.
+const LLAMA: &str = "llama.cpp=9222=cpu*";
+const MODEL: &str = "https://huggingface.co/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main";
 
 /// The tools folder, locked against another installation at the same time.
 pub(crate) struct Tools {
@@ -118,6 +124,30 @@ impl Tools {
             "{name} is needed and could not be fetched; install it with `sudo apt-get install {name}`, \
              `brew install {name}` or your system's package manager"
         )
+    }
+
+    /// Installs `llama-server` and `model.gguf` in `llama`, unless they are there.
+    pub(crate) fn need_llama(&self) -> Result<()> {
+        // Written last, so it is there only if all went well.
+        let model = self.dir.join("llama/model.gguf");
+        if model.exists() {
+            return Ok(());
+        }
+        for client in ["micromamba", "curl"] {
+            which::which(client).with_context(|| format!("this test needs {client}"))?;
+        }
+        let dir = self.empty_folder("llama")?;
+        unpack_conda(LLAMA, &dir)?;
+        let release = self.empty_folder("llama/release")?;
+        for file in gguf::FILES {
+            let url = format!("{MODEL}/{file}");
+            let args = "--fail --silent --show-error --location --retry 3 --remote-name";
+            Shell::new(&release).run("curl", args.split(' ').chain([url.as_str()]))?;
+        }
+        gguf::convert(&release, &release.join("model.gguf"))?;
+        fs::rename(release.join("model.gguf"), model)?;
+        remove(&release)?;
+        remove(&dir.join("mamba"))
     }
 
     fn empty_folder(&self, name: &str) -> Result<PathBuf> {

@@ -1,35 +1,50 @@
 //! Everything that a gate reaches outside itself.
 
-use std::collections::BTreeMap;
+use std::any::{Any, TypeId};
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use crate::{LocalRunner, Runner};
+use crate::{Command, Facts, LocalRunner, MemoryFacts, People, Runner, Variables};
 
 /// Where the work lies, and the means by which gates examine it.
 #[derive(Clone, Debug)]
 pub struct Context {
     workspace: PathBuf,
     env: BTreeMap<OsString, OsString>,
+    variables: Variables,
     runner: Arc<dyn Runner>,
+    facts: Arc<dyn Facts>,
+    services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
 }
 
 impl Context {
-    /// A context for the work in the folder `workspace`, with a [`LocalRunner`].
+    /// A context for the work in the folder `workspace`, with a [`LocalRunner`], and with no
+    /// variables, facts, models or people.
     pub fn new(workspace: impl Into<PathBuf>) -> Self {
         Self {
             workspace: workspace.into(),
             env: BTreeMap::new(),
+            variables: Variables::new(),
             runner: Arc::new(LocalRunner::new()),
+            facts: Arc::new(MemoryFacts::new()),
+            services: HashMap::new(),
         }
     }
 
-    /// Adds variables to the environment that every command inherits.
+    /// Adds to the environment that every command inherits.
     #[must_use]
     pub fn with_env(mut self, env: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
         self.env.extend(env);
         self
+    }
+
+    /// Sets what `${NAME}` stands for.
+    #[must_use]
+    pub fn with_variables(self, variables: Variables) -> Self {
+        Self { variables, ..self }
     }
 
     /// Runs commands through `runner`.
@@ -38,18 +53,62 @@ impl Context {
         Self { runner, ..self }
     }
 
+    /// Sets the facts that products and predicates read.
+    #[must_use]
+    pub fn with_facts(self, facts: Arc<dyn Facts>) -> Self {
+        Self { facts, ..self }
+    }
+
+    /// Sets the way to reviewers. Without one, a [`Human`](crate::Human) gate stays pending.
+    #[must_use]
+    pub fn with_people(self, people: Arc<dyn People>) -> Self {
+        self.with_service(people)
+    }
+
+    /// Adds whatever else a kind of gate needs. It holds one value of each type.
+    #[must_use]
+    pub fn with_service<T: Any + Send + Sync>(mut self, service: T) -> Self {
+        self.services.insert(TypeId::of::<T>(), Arc::new(service));
+        self
+    }
+
     /// The folder that holds the work.
     pub fn workspace(&self) -> &Path {
         &self.workspace
     }
 
-    /// The variables added by [`with_env`](Self::with_env).
+    /// What [`with_env`](Self::with_env) added.
     pub fn env(&self) -> &BTreeMap<OsString, OsString> {
         &self.env
+    }
+
+    /// What `${NAME}` stands for.
+    pub fn variables(&self) -> &Variables {
+        &self.variables
     }
 
     /// The runner that commands go through.
     pub fn runner(&self) -> &dyn Runner {
         &*self.runner
+    }
+
+    /// The facts.
+    pub fn facts(&self) -> &dyn Facts {
+        &*self.facts
+    }
+
+    /// The value of this type that [`with_service`](Self::with_service) added.
+    pub fn service<T: Any>(&self) -> Option<&T> {
+        self.services.get(&TypeId::of::<T>())?.downcast_ref()
+    }
+
+    /// A command in the workspace, with this context's environment and variables.
+    pub fn command(&self, script: impl Into<String>, time_limit: Duration) -> Command {
+        let mut command = Command::new(script, &self.workspace, time_limit);
+        command.env = self.env.clone();
+        let variables = self.variables.env();
+        let variables = variables.map(|(name, value)| (name.into(), value.into()));
+        command.env.extend(variables);
+        command
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Outcome};
+use crate::{Context, Fields, Outcome, Variables};
 
 /// One condition that work must meet to count as done.
 #[async_trait]
@@ -19,6 +19,16 @@ pub trait Gate: Debug + Send + Sync {
     /// Canonical text that is equal for two gates exactly if they judge the same way; the
     /// name is no part of it. Store it beside a verdict to tell later whether that still counts.
     fn definition(&self) -> String;
+
+    /// What it demands, in words for whoever does the work. By default, its name.
+    fn describe(&self, _variables: &Variables) -> String {
+        self.name().to_owned()
+    }
+
+    /// The subject and the fields that the work is to set, if this gate is a product.
+    fn promise(&self, _variables: &Variables) -> Option<(String, Fields)> {
+        None
+    }
 
     /// Judges the work. A gate that cannot run fails, saying why.
     ///

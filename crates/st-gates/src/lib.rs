@@ -1,61 +1,105 @@
 //! Gates that decide whether work is done, with evidence for every verdict.
 //!
-//! A [`Gate`] is one condition that work must meet. Checked in a [`Context`], which says
-//! where the work lies and how commands are run, it gives an [`Outcome`]: a [`Verdict`], a
-//! one-line reason, and the [`Evidence`]. [`check_all`] checks many gates, from cheap to costly.
+//! A [`Gate`] is one condition that work must meet. Checked in a [`Context`], which says where the
+//! work lies and how the world is reached, it gives an [`Outcome`]: a [`Verdict`], a one-line
+//! reason, and the [`Evidence`]. [`check_all`] checks many gates, from cheap to costly.
 //!
-//! [`Exec`] is the gate that runs a shell command. It needs a Unix system and a Tokio runtime
-//! with I/O and time enabled.
+//! | Kind | In Rust | Reaches the world through |
+//! |---|---|---|
+//! | Products and predicates | from [`kdl`] | [`Facts`] |
+//! | A pull request's checks | `github::ChecksPass` | GitHub, with the feature `github` |
+//! | A command | [`Exec`] | [`Runner`] |
+//! | A model's verdict | [`llm::Judge`] | [`llm::Models`]; over HTTP with the feature `llm-http` |
+//! | A person's approval | [`Human`] | [`People`] |
+//!
+//! It needs a Unix system and a Tokio runtime with I/O and time enabled.
 //!
 //! ```
-//! use std::{sync::Arc, time::Duration};
-//! use st_gates::{Context, Exec, Gate, Verdict, check_all};
+//! use st_gates::{Context, Verdict, check_all, kdl::Registry};
 //!
-//! # #[tokio::main(flavor = "current_thread")] async fn main() {
-//! let gates: [Arc<dyn Gate>; 2] = [
-//!     Arc::new(Exec::new("has a manifest", "test -f Cargo.toml")),
-//!     Arc::new(Exec::new("tests", "echo 2 failed; exit 1").time_limit(Duration::from_secs(600))),
-//! ];
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), st_gates::kdl::Problems> {
+//! let declared = Registry::new().parse("ci.kdl", r#"
+//!     gate "tests" { exec "echo 2 failed; exit 1"; time-limit "10m" }
+//!     gate "has a manifest" { exists "file/Cargo.toml" }
+//! "#, &[])?;
+//! let gates = Vec::from_iter(declared.into_iter().map(|it| it.gate));
 //! let report = check_all(&gates, &Context::new(".")).await;
 //!
 //! assert_eq!(report.verdict(), Verdict::Fail);
 //! let (name, outcome) = report.failure().unwrap();
 //! assert_eq!((name, outcome.reason.as_str()), ("tests", "exited with status 1"));
 //! assert_eq!(outcome.evidence["output"], "2 failed\n");
-//! # }
+//! # Ok(()) }
 //! ```
 //!
-//! # A gate of your own
+//! # A kind of your own
 //!
-//! A check has no error type. A gate that cannot do its job fails and says why, so that no
-//! caller can mistake trouble for a pass.
+//! Implement [`Gate`], and tell the [`Registry`](kdl::Registry) how to read it. A check has no error
+//! type: a gate that cannot do its job fails and says why, so no caller can take trouble for a pass.
 //!
 //! ```
-//! use st_gates::{Context, Evidence, Gate, Outcome, Stage, Verdict, async_trait};
+//! use st_gates::{Context, Evidence, Gate, Outcome, Stage, Verdict, async_trait, kdl::Registry};
 //!
 //! #[derive(Debug)]
-//! struct Published(&'static str);
+//! struct Small { name: String, file: String, bytes: u64 }
 //!
 //! #[async_trait]
-//! impl Gate for Published {
-//!     fn name(&self) -> &str { "published" }
-//!     fn stage(&self) -> Stage { Stage::Product }
-//!     fn definition(&self) -> String { format!("published {}", self.0) }
+//! impl Gate for Small {
+//!     fn name(&self) -> &str { &self.name }
+//!     fn stage(&self) -> Stage { Stage::Graph }
+//!     fn definition(&self) -> String { format!("small {} {}", self.bytes, self.file) }
 //!
 //!     async fn check(&self, context: &Context) -> Outcome {
-//!         let outcome = match context.workspace().join(self.0).try_exists() {
-//!             Ok(true) => Outcome::pass("the file is there"),
-//!             Ok(false) => Outcome::pending("the file is not there yet"),
-//!             Err(error) => Outcome::fail(format!("cannot look for the file: {error}")),
-//!         };
-//!         outcome.with_evidence(Evidence::new().with("path", self.0))
+//!         match context.workspace().join(&self.file).metadata().map(|file| file.len()) {
+//!             Ok(size) if size <= self.bytes => Outcome::pass("it fits"),
+//!             Ok(size) => Outcome::fail("too large").with_evidence(Evidence::new().with("size", size)),
+//!             Err(error) => Outcome::fail(format!("cannot measure it: {error}")),
+//!         }
 //!     }
 //! }
 //!
-//! # #[tokio::main(flavor = "current_thread")] async fn main() {
-//! let outcome = Published("notes.html").check(&Context::new(".")).await;
-//! assert_eq!(outcome.verdict, Verdict::Pending);
-//! # }
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), st_gates::kdl::Problems> {
+//! let mut registry = Registry::new();
+//! registry.add_kind("small", |name, gate| {
+//!     let file = gate.required_child("file", "\"app.js\"")?.argument("a path")?.text()?;
+//!     let bytes = gate.required_child("bytes", "1024")?.argument("a size")?.number()?;
+//!     Some(Small { name: name.into(), file: file.into(), bytes })
+//! });
+//!
+//! let text = r#"gate "tiny" type="small" { file "Cargo.toml"; bytes 10 }"#;
+//! let declared = registry.parse("ci.kdl", text, &[])?;
+//! assert_eq!(declared[0].gate.check(&Context::new(".")).await.verdict, Verdict::Fail);
+//! # Ok(()) }
+//! ```
+//!
+//! # Testing gate logic
+//!
+//! With [`MemoryFacts`], a [`FakeModel`](llm::FakeModel) and Tokio's paused clock, nothing leaves
+//! the process and no time passes.
+//!
+//! ```
+//! use std::{sync::Arc, time::Duration};
+//! use st_gates::{Context, MemoryFacts, Verdict, check_all, kdl::Registry, llm::FakeModel};
+//!
+//! # #[tokio::main(flavor = "current_thread", start_paused = true)]
+//! # async fn main() -> Result<(), st_gates::kdl::Problems> {
+//! let declared = Registry::new().parse("ci.kdl", r#"
+//!     produces { resource "spec" { state "published" } }
+//!     gate "clear" type="llm" {
+//!         model "any"; tools "read"; token-budget 9000; time-limit "5m"; prompt "Is it clear?"
+//!     }
+//! "#, &[])?;
+//! let gates = Vec::from_iter(declared.into_iter().map(|it| it.gate));
+//! let facts = Arc::new(MemoryFacts::new());
+//! let slow = FakeModel::new().waits(Duration::from_secs(3600)).passes("It is.");
+//! let context = Context::new(".").with_facts(facts.clone()).with_models(Arc::new(slow));
+//!
+//! assert_eq!(check_all(&gates, &context).await.verdict(), Verdict::Pending);
+//!
+//! facts.set("resource/spec", "state", "published");
+//! let report = check_all(&gates, &context).await;
+//! assert_eq!(report.failure().unwrap().1.reason, "the judge did not finish within 5m");
+//! # Ok(()) }
 //! ```
 //!
 //! # Running commands elsewhere
@@ -87,23 +131,36 @@
 mod context;
 mod evidence;
 mod exec;
+mod facts;
 mod gate;
+#[cfg(feature = "github")]
 pub mod github;
+#[cfg(any(feature = "llm-http", feature = "github"))]
+mod http;
+mod human;
 pub mod kdl;
 pub mod llm;
 mod local;
 mod outcome;
+mod predicate;
+mod product;
 mod report;
 mod runner;
+mod template;
+mod variables;
 
-/// The attribute that implementations of [`Gate`] and [`Runner`] need.
+/// The attribute that implementations of this crate's traits need.
 pub use async_trait::async_trait;
 
 pub use context::Context;
 pub use evidence::Evidence;
 pub use exec::Exec;
+pub use facts::{Facts, Fields, MemoryFacts};
 pub use gate::{Gate, Stage};
+pub use human::{Answer, Human, People, Question};
 pub use local::LocalRunner;
 pub use outcome::{Outcome, Verdict};
 pub use report::{Report, check_all};
 pub use runner::{Command, Ending, Finished, Runner};
+pub use template::{Template, TemplateError};
+pub use variables::Variables;

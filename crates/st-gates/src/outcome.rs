@@ -1,6 +1,8 @@
 //! What a gate answers.
 
 use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +19,18 @@ pub enum Verdict {
     Fail,
     /// It is not met yet, but may be later with no change to the work.
     Pending,
+}
+
+impl Verdict {
+    /// Fail if one fails, else pending if one is pending, else pass. None at all pass.
+    pub fn of_all(verdicts: impl IntoIterator<Item = Self>) -> Self {
+        let weight = |verdict: &Self| match verdict {
+            Self::Pass => 0,
+            Self::Pending => 1,
+            Self::Fail => 2,
+        };
+        verdicts.into_iter().max_by_key(weight).unwrap_or(Self::Pass)
+    }
 }
 
 impl fmt::Display for Verdict {
@@ -39,6 +53,12 @@ pub struct Outcome {
     pub reason: String,
     /// What the gate saw.
     pub evidence: Evidence,
+    /// When to check again, for a pending gate that can only find out by asking.
+    #[serde(skip)]
+    pub retry_after: Option<Duration>,
+    /// The files whose change may change the verdict.
+    #[serde(skip)]
+    pub files: Vec<PathBuf>,
 }
 
 impl Outcome {
@@ -51,6 +71,8 @@ impl Outcome {
             verdict,
             reason,
             evidence: Evidence::new(),
+            retry_after: None,
+            files: Vec::new(),
         }
     }
 
@@ -67,6 +89,13 @@ impl Outcome {
     /// A [`Verdict::Pending`].
     pub fn pending(reason: impl AsRef<str>) -> Self {
         Self::new(Verdict::Pending, reason)
+    }
+
+    /// Says when to check again.
+    #[must_use]
+    pub fn with_retry_after(self, pause: Duration) -> Self {
+        let retry_after = Some(pause);
+        Self { retry_after, ..self }
     }
 
     /// Replaces the evidence.

@@ -48,14 +48,7 @@ pub struct Report {
 impl Report {
     /// Fail if a gate failed, else pending if one is pending, else pass. No gates at all pass.
     pub fn verdict(&self) -> Verdict {
-        let any = |verdict| {
-            self.outcomes()
-                .any(|(_, outcome)| outcome.verdict == verdict)
-        };
-        [Verdict::Fail, Verdict::Pending]
-            .into_iter()
-            .find(|verdict| any(*verdict))
-            .unwrap_or(Verdict::Pass)
+        Verdict::of_all(self.outcomes().map(|(_, outcome)| outcome.verdict))
     }
 
     /// The name and outcome of each gate that was checked, in the order of checking.

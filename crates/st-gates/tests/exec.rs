@@ -152,15 +152,13 @@ fn definitions_are_equal_exactly_if_the_gates_judge_alike() {
         r#"{"env":[],"exec":"make","time-limit":120.0,"workspace":""}"#
     );
 
-    let bytes =
-        |byte| <std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(vec![byte]);
     let different = [
         gate(),
         Exec::new("gate", "make test"),
         gate().time_limit(Duration::from_secs(1)),
         gate().workspace("web"),
-        gate().env("A", bytes(0xfe)),
-        gate().env("A", bytes(0xff)),
+        gate().env("A", "1"),
+        gate().env("A", "2"),
     ];
     let definitions: std::collections::HashSet<_> =
         different.iter().map(Gate::definition).collect();

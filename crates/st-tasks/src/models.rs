@@ -1,1 +1,0 @@
-//! The judges that the user's config names.
