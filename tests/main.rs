@@ -1,12 +1,17 @@
 //! End-to-end tests of the built `st`, one file for each topic.
 
+mod attention;
 mod bad_input;
 mod checks_pass;
 mod crashes;
 mod diamond;
+mod examples;
+mod facts;
 mod judges;
 mod merging;
 mod mission_check;
+mod mission_merge;
+mod missions;
 mod runs;
 mod tasks;
 mod tmux;

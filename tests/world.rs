@@ -102,6 +102,65 @@ impl World {
             .ok();
     }
 
+    /// Starts the worker `w` with the gates in `kdl`, and returns its folder.
+    #[track_caller]
+    pub(crate) fn gated(&self, text: &str, kdl: &str, options: &str) -> PathBuf {
+        let gates = self.text("gates.kdl", kdl);
+        self.worker("w", text, &format!("--gates {gates} {options}"))
+    }
+
+    #[track_caller]
+    pub(crate) fn gate_check(&self, kdl: &str) -> Ran {
+        self.st(&format!(
+            "--json gate check {}",
+            self.text("gates.kdl", kdl)
+        ))
+    }
+
+    /// The command line that runs `kdl` as the mission `m`.
+    pub(crate) fn mission(&self, kdl: &str, options: &str) -> String {
+        format!(
+            "mission run {} --timeout 3m {options}",
+            self.text("m.kdl", kdl)
+        )
+    }
+
+    /// The task's report, once something that it waits for holds `text`. It need not exist yet.
+    #[track_caller]
+    pub(crate) fn until_waiting(&self, task: &str, text: &str) -> Value {
+        wait_for(text, || {
+            let shown = self.st(&format!("--json task show {task}"));
+            let report = (shown.code == 0).then(|| shown.json())?;
+            let mut waits = report["waiting_for"].as_array()?.iter();
+            waits
+                .any(|it| it.as_str().unwrap().contains(text))
+                .then_some(report)
+        })
+    }
+
+    /// The first item of this kind in the inbox, once there is one.
+    #[track_caller]
+    pub(crate) fn item(&self, kind: &str) -> Value {
+        wait_for(kind, || {
+            let items = self.json("attention ls");
+            items
+                .as_array()?
+                .iter()
+                .find(|it| it["kind"] == kind)
+                .cloned()
+        })
+    }
+
+    /// Runs a command from the inbox, with `more` after it.
+    pub(crate) fn paste(&self, argv: &Value, more: &str) -> Ran {
+        let words = argv
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it.as_str().unwrap());
+        self.sh(&format!("{} {more}", shlex::try_join(words).unwrap()))
+    }
+
     /// Starts a worker, and returns its folder.
     #[track_caller]
     pub(crate) fn worker(&self, name: &str, text: &str, options: &str) -> PathBuf {

@@ -25,7 +25,10 @@ pub(crate) struct WorkArgs {
     /// A command that must exit 0 in the worker's folder; repeat for more
     #[arg(long = "gate", value_name = "CMD")]
     gates: Vec<String>,
-    /// The limit on each gate [default: 10m]
+    /// A KDL file of `gate` and `produces` nodes of any kind
+    #[arg(long = "gates", value_name = "FILE")]
+    gates_file: Option<PathBuf>,
+    /// The limit on each --gate [default: 10m]
     #[arg(long, value_name = "D", value_parser = limit)]
     gate_time_limit: Option<Duration>,
     /// Leave out the gates of st.toml
@@ -47,6 +50,7 @@ impl From<WorkArgs> for WorkOptions {
         options.cwd = args.cwd;
         options.worktree = args.worktree.then_some(true);
         options.gates = (!args.gates.is_empty()).then_some(args.gates);
+        options.gates_file = args.gates_file;
         options.gate_time_limit = args.gate_time_limit;
         options.default_gates = args.no_default_gates.then_some(false);
         options.attempts = args.attempts;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use st_tasks::ErrorKind;
 
-use crate::ui;
+use crate::{ui, view};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
@@ -56,8 +56,9 @@ impl Failure {
             ui::error(&self, &[], None);
             return Exit::Failed;
         };
-        match error.kind() {
-            ErrorKind::TimedOut | ErrorKind::Interrupted => ui::explain(error),
+        match (error, error.kind()) {
+            (st_tasks::Error::Invalid(problems), _) => ui::styled_line(&view::problems(problems)),
+            (_, ErrorKind::TimedOut | ErrorKind::Interrupted) => ui::explain(error),
             _ => ui::error(error, &error.details(), error.hint()),
         }
         match error.kind() {

@@ -11,7 +11,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
-use st_tasks::{AGENT_COMMAND, Environment, Error, SUPERVISOR_COMMAND};
+use st_tasks::{AGENT_COMMAND, Environment, Error, FINISH_COMMAND, SUPERVISOR_COMMAND};
 
 use crate::commands::Cli;
 use crate::exit::{Exit, Failure};
@@ -20,6 +20,7 @@ fn main() -> ExitCode {
     let args: Vec<OsString> = std::env::args_os().collect();
     let outcome = match args.as_slice() {
         [_, role, id] if role == SUPERVISOR_COMMAND => supervise(id),
+        [_, role, run] if role == FINISH_COMMAND => finish(run),
         [_, role, rest @ ..] if role == AGENT_COMMAND => match st_tasks::agent_helper(rest) {
             Ok(code) => return code.into(),
             Err(error) => Err(Error::from(error).into()),
@@ -31,5 +32,10 @@ fn main() -> ExitCode {
 
 fn supervise(id: &OsString) -> Result<Exit, Failure> {
     st_tasks::supervise(Environment::from_process()?, &id.to_string_lossy().parse()?)?;
+    Ok(Exit::Success)
+}
+
+fn finish(run: &OsString) -> Result<Exit, Failure> {
+    st_tasks::finish(Environment::from_process()?, run.to_string_lossy().parse()?)?;
     Ok(Exit::Success)
 }

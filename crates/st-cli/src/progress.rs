@@ -4,7 +4,7 @@
 use indicatif::{ProgressBar, ProgressStyle};
 use st_tasks::{RunEvent, TaskState};
 
-use crate::ui::{self, BOLD, RED, paint, plain};
+use crate::ui::{self, BOLD, RED, YELLOW, paint, plain};
 use crate::view;
 
 pub(crate) struct Progress {
@@ -34,6 +34,7 @@ impl Progress {
                 let why = ui::explanation(error, &error.details(), error.hint());
                 format!("{} {why}", paint(RED, "cannot start:"))
             }
+            RunEvent::Stuck(why) => format!("{} {}", paint(YELLOW, "waiting:"), plain(why)),
             RunEvent::Progress { tasks, workers, .. } if !self.bar.is_hidden() => {
                 let mut table = view::workers(workers);
                 if anstream::AutoStream::choice(&std::io::stderr()) == anstream::ColorChoice::Never

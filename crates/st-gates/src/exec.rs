@@ -102,7 +102,9 @@ impl Exec {
             command.env.insert("ST_WORKSPACE".into(), dir.into());
         }
         for (name, value) in &self.env {
-            command.env.insert(name.into(), value.expand(variables)?.into());
+            command
+                .env
+                .insert(name.into(), value.expand(variables)?.into());
         }
         Ok(command)
     }

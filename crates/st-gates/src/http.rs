@@ -16,7 +16,10 @@ const BODY_LIMIT: usize = 16 << 20;
 /// limits the time to connect only.
 pub(crate) fn client(url: &Url) -> reqwest::Result<Client> {
     // This fails only if the program has chosen a provider already, which then serves.
-    #[allow(deprecated, reason = "aws-lc would add post-quantum key exchange, and minutes of C")]
+    #[allow(
+        deprecated,
+        reason = "aws-lc would add post-quantum key exchange, and minutes of C"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let origin = url.origin();
     let mut builder = Client::builder()

@@ -140,8 +140,14 @@ impl Human {
         let why = answer.reason.as_ref().map(|reason| format!(": {reason}"));
         let why = why.unwrap_or_default();
         let (outcome, word) = match answer.approved {
-            true => (Outcome::pass(format!("{reviewer} approved{why}")), "approved"),
-            false => (Outcome::fail(format!("{reviewer} rejected it{why}")), "rejected"),
+            true => (
+                Outcome::pass(format!("{reviewer} approved{why}")),
+                "approved",
+            ),
+            false => (
+                Outcome::fail(format!("{reviewer} rejected it{why}")),
+                "rejected",
+            ),
         };
         Ok(outcome.with_evidence(evidence.with("answer", word).with("reason", answer.reason)))
     }

@@ -29,7 +29,10 @@ impl Verdict {
             Self::Pending => 1,
             Self::Fail => 2,
         };
-        verdicts.into_iter().max_by_key(weight).unwrap_or(Self::Pass)
+        verdicts
+            .into_iter()
+            .max_by_key(weight)
+            .unwrap_or(Self::Pass)
     }
 }
 
@@ -95,7 +98,10 @@ impl Outcome {
     #[must_use]
     pub fn with_retry_after(self, pause: Duration) -> Self {
         let retry_after = Some(pause);
-        Self { retry_after, ..self }
+        Self {
+            retry_after,
+            ..self
+        }
     }
 
     /// Replaces the evidence.

@@ -31,7 +31,9 @@ impl Product {
         let name = name.and_then(|name| name.filled_template());
         let mut fields = BTreeMap::new();
         for field in node.all_children() {
-            let value = field.argument("the value to expect").and_then(Operand::read);
+            let value = field
+                .argument("the value to expect")
+                .and_then(Operand::read);
             if value.is_some_and(|value| fields.insert(field.name().to_owned(), value).is_some()) {
                 field.problem(format!("`{}` is given twice", field.name()), "keep one");
             }
@@ -64,7 +66,10 @@ impl Product {
             (Value::Null, _) => {
                 let (claim, state) = match standing {
                     Value::Null => (self.describe(context.variables()), "does not exist"),
-                    _ => (self.describe(context.variables()), "is left over from before"),
+                    _ => (
+                        self.describe(context.variables()),
+                        "is left over from before",
+                    ),
                 };
                 Outcome::pending(format!("needs {claim}, but it {state}"))
             }
@@ -77,7 +82,10 @@ impl Product {
         });
         let evidence = Evidence::new()
             .with("subject", subject)
-            .with("found", produced.is_object().then(|| Fields::from_iter(found)))
+            .with(
+                "found",
+                produced.is_object().then(|| Fields::from_iter(found)),
+            )
             .with("expected", expected);
         Ok(outcome.with_evidence(evidence))
     }

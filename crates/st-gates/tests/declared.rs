@@ -22,8 +22,16 @@ async fn predicates_are_pending_until_true() {
     std::fs::write(dir.path().join("a.md"), "\u{feff}one\r\ntwo\r\n").unwrap();
     let facts = Arc::new(MemoryFacts::new());
     facts.set("r/a", "n", 0);
-    facts.set("r/a", "deep", json!({"er": {"url": "https://a"}, "tags": ["x", 2]}));
-    facts.set("r/a", "jobs", json!([{"ok": true, "n": 1}, {"ok": true, "n": 2}]));
+    facts.set(
+        "r/a",
+        "deep",
+        json!({"er": {"url": "https://a"}, "tags": ["x", 2]}),
+    );
+    facts.set(
+        "r/a",
+        "jobs",
+        json!([{"ok": true, "n": 1}, {"ok": true, "n": 2}]),
+    );
     facts.set("r/a", "none", json!([]));
     facts.set("message/m", "text", "ship it");
     let context = Context::new(dir.path()).with_facts(facts);
@@ -47,7 +55,10 @@ async fn predicates_are_pending_until_true() {
         (r#"lacks "file/a.md" "three""#, true),
         (r#"lacks "file/none.md" "three""#, false),
         (r#"every "jobs" "r/a" { field "ok" is #true }"#, true),
-        (r#"every "jobs" "r/a" { field "ok" is #true; field "n" is 1 }"#, false),
+        (
+            r#"every "jobs" "r/a" { field "ok" is #true; field "n" is 1 }"#,
+            false,
+        ),
         (r#"not-every "jobs" "r/a" { field "n" is 1 }"#, true),
         (r#"every "none" "r/a" { field "n" is 1 }"#, true),
         (r#"not-every "none" "r/a" { field "n" is 1 }"#, false),
@@ -56,7 +67,11 @@ async fn predicates_are_pending_until_true() {
         (r#"exists "r/a"; exists "r/b""#, false),
     ] {
         let outcome = check(&format!("gate g {{ {predicate} }}"), &context).await;
-        let expected = if holds { Verdict::Pass } else { Verdict::Pending };
+        let expected = if holds {
+            Verdict::Pass
+        } else {
+            Verdict::Pending
+        };
         assert_eq!(outcome.verdict, expected, "{predicate}: {}", outcome.reason);
     }
 }
@@ -149,5 +164,24 @@ produces { resource "r"; resource "r" }
     let line = |it: &st_gates::kdl::Problem| {
         format!("{}:{} {} | {}\n", it.line, it.column, it.message, it.help)
     };
-    insta::assert_snapshot!(String::from_iter(problems.as_slice().iter().map(line)), @"");
+    insta::assert_snapshot!(String::from_iter(problems.as_slice().iter().map(line)), @r#"
+    2:17 unknown variable `inptu.x` | did you mean `input.x`? (`$${inptu.x}` is literal)
+    2:47 "soon" is not a duration | write it like "90s", "45m" or "1h30m"
+    2:55 unknown node `colour` in `gate` | use one of: exec, time-limit, host, workspace, env
+    3:10 `lmm` is not known here | did you mean `llm`?
+    4:1 this gate lacks `token-budget` | add `token-budget 40000`
+    4:1 this gate lacks `time-limit` | add `time-limit "5m"`
+    4:21 `gate` has no property `time-limit` | write it inside the braces, as `time-limit VALUE`
+    4:56 `gti` is not known here | use one of: read, git, shell, gh, network
+    4:70 this is empty | fill it in
+    5:1 this gate lacks its type | add type="human" after its name
+    6:23 `loud` is not known here | use one of: approve, feedback
+    6:46 a reviewer is a person | write "person/me"
+    7:16 file/../secret lies outside the workspace | give a path from the workspace down
+    7:54 `equals` is not known here | use one of: is, starts-with, contains
+    8:1 this gate checks nothing | give it a body, like { exec "make test" }
+    9:17 `input.x` cannot expand in a here-document whose delimiter is quoted | take the quotes off the delimiter
+    9:50 other machines are not supported | write "local"
+    10:26 `resource/r` is declared twice | rename or remove one
+    "#);
 }

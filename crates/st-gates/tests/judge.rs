@@ -44,7 +44,9 @@ async fn an_unreadable_answer_fails_and_is_told_apart_from_a_no() {
     }
     let no = ending(FakeModel::new().fails("No.")).await;
     assert_eq!(no, (Verdict::Fail, "verdict".into()));
-    let reminded = FakeModel::new().replies(Reply::text("Fine.")).passes("Yes.");
+    let reminded = FakeModel::new()
+        .replies(Reply::text("Fine."))
+        .passes("Yes.");
     assert_eq!(ending(reminded).await, (Verdict::Pass, "verdict".into()));
 }
 

@@ -29,7 +29,12 @@ fn theirs(document: &KdlDocument) -> Value {
         let arguments = node.entries().iter().filter(|entry| entry.name().is_none());
         let arguments = Vec::from_iter(arguments.map(|entry| value(entry.value())));
         let children = node.children().map_or(json!([]), theirs);
-        json!([node.name().value(), arguments, node.get("key").map(value), children])
+        json!([
+            node.name().value(),
+            arguments,
+            node.get("key").map(value),
+            children
+        ])
     };
     document.nodes().iter().map(tree).collect()
 }
@@ -47,7 +52,13 @@ const BOTH: &[&str] = &[
     "1.5",
     "-2.5e-3",
 ];
-const ONE: &[&str] = &["true", "null", r#"r"a\b""#, r##"r#"a "b""#"##, "\"a\nb \\/\""];
+const ONE: &[&str] = &[
+    "true",
+    "null",
+    r#"r"a\b""#,
+    r##"r#"a "b""#"##,
+    "\"a\nb \\/\"",
+];
 const TWO: &[&str] = &[
     "#false",
     "#null",
@@ -117,13 +128,22 @@ proptest! {
 fn hostile_shapes_are_refused_without_a_stack_overflow() {
     let many = 1_000_000;
     for (text, message) in [
-        ("a {".repeat(many), "nodes are nested deeper than the limit of 32"),
-        ("a /-{".repeat(many), "nodes are nested deeper than the limit of 32"),
+        (
+            "a {".repeat(many),
+            "nodes are nested deeper than the limit of 32",
+        ),
+        (
+            "a /-{".repeat(many),
+            "nodes are nested deeper than the limit of 32",
+        ),
         ("/*".repeat(many), "this comment is never closed"),
         ("/-".repeat(many), "a name or a value belongs here"),
         ("=".repeat(many), "a name or a value belongs here"),
         ("}".repeat(many), "this `}` closes nothing"),
-        (" ".repeat(LONGEST + 1), "the file is over the limit of 16 MiB"),
+        (
+            " ".repeat(LONGEST + 1),
+            "the file is over the limit of 16 MiB",
+        ),
     ] {
         assert_eq!(ours(&text).unwrap_err(), message);
     }
@@ -136,6 +156,7 @@ fn a_missing_quote_is_blamed_on_its_own_line() {
     error: this string is never closed
      --> m.kdl:2:8
       |
+     ::: 
     2 |   goal "Do it.
       |        ^
       |

@@ -10,22 +10,28 @@ use st_graph::{SubjectId, View};
 use st_worktree::{Checkout, CommitId};
 
 use crate::error::{Error, Result};
+use crate::machine::TaskState;
+use crate::mission::Role;
 use crate::store;
-use crate::task::{Delivery, Landing, Task};
+use crate::task::{Delivery, Landing, Survey, Task};
 
 /// File times come from a coarser clock than ours.
 const CLOCK_SLACK: Duration = Duration::from_millis(20);
 
-/// The dependencies whose work a task builds on. One that was accepted without ever being worked
-/// on passes on those of its own.
+/// The dependencies whose work a task builds on. One that no agent worked on, or that is not
+/// done, passes on those of its own.
 pub(crate) fn sources(view: &View<'_>, task: &Task) -> Result<Vec<Task>> {
     let (mut found, mut seen, mut open) = (Vec::new(), HashSet::new(), vec![task.key]);
     while let Some(key) = open.pop() {
         for needed in store::dependencies(view, key)? {
-            match (seen.insert(needed.key), &needed.worker) {
+            let worked = needed.worker.as_ref().is_some_and(|it| it.agent.is_some());
+            match (
+                seen.insert(needed.key),
+                worked && needed.state() == TaskState::Done,
+            ) {
                 (false, _) => {}
-                (true, Some(_)) => found.push(needed),
-                (true, None) => open.push(needed.key),
+                (true, true) => found.push(needed),
+                (true, false) => open.push(needed.key),
             }
         }
     }
@@ -38,23 +44,78 @@ fn delivery(task: &Task) -> Option<(&Checkout, &Delivery)> {
     Some((tree.worktree.checkout(), tree.result.as_ref()?))
 }
 
+/// What changes when the work of one of `sources` does.
+pub(crate) fn versions(sources: &[Task]) -> Vec<String> {
+    let version = |task: &Task| match delivery(task) {
+        Some((_, result)) => result.tree.to_string(),
+        None => format!(
+            "{}.{}.{}",
+            task.key, task.progress.attempt, task.attempt.stint
+        ),
+    };
+    sources.iter().map(version).collect()
+}
+
+/// What an agentless step is to judge, unless the shared folder has it all. By default it starts
+/// from the checkout's commit.
+pub(crate) fn survey(
+    task: &Task,
+    sources: &[Task],
+    start: Option<CommitId>,
+) -> Result<Option<Survey>> {
+    if unmerged(sources)?.is_none() {
+        return Ok(None);
+    }
+    let checkout = crate::create::checkout_of(&task.spec.dir)?;
+    let start = start.map_or_else(|| checkout.head(), Ok)?;
+    let (commit, _) = combine(task, sources, &checkout, start.clone())?;
+    Ok(Some(Survey {
+        tree: checkout.tree_of(&commit)?,
+        checkout,
+        start,
+        commit,
+    }))
+}
+
 /// Refuses a task in a shared folder while work that it needs lies in a worktree.
 pub(crate) fn require_merged(task: &Task, sources: &[Task]) -> Result<()> {
+    match unmerged(sources)?.filter(|_| task.role() != Role::Finally) {
+        Some(needed) => Err(Error::DependencyNotMerged {
+            id: task.id.clone(),
+            needed: needed.id.clone(),
+        }),
+        None => Ok(()),
+    }
+}
+
+fn unmerged(sources: &[Task]) -> Result<Option<&Task>> {
     for needed in sources {
         if let Some((checkout, result)) = delivery(needed)
             && result.landed.is_none()
             && !checkout.contains(&checkout.head()?, &result.commit)?
         {
-            let (id, needed) = (task.id.clone(), needed.id.clone());
-            return Err(Error::DependencyNotMerged { id, needed });
+            return Ok(Some(needed));
         }
     }
-    Ok(())
+    Ok(None)
 }
 
 /// The commit for a new worktree: `start` plus the results of `sources`. Also says whose results
 /// it had to add.
 pub(crate) fn combine(
+    task: &Task,
+    sources: &[Task],
+    checkout: &Checkout,
+    start: CommitId,
+) -> Result<(CommitId, Vec<SubjectId>)> {
+    match combine_all(task, sources, checkout, start.clone()) {
+        // Cleaning up must not hang on the state that the work was left in.
+        Err(_) if task.role() == Role::Finally => Ok((start, Vec::new())),
+        combined => combined,
+    }
+}
+
+fn combine_all(
     task: &Task,
     sources: &[Task],
     checkout: &Checkout,

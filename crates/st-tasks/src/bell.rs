@@ -31,7 +31,7 @@ impl Topic {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Bells {
     dir: PathBuf,
 }

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use st_agents::Agent;
 
 use crate::error::{Error, Result};
+use crate::models::ModelTable;
 use crate::name::closest;
 use crate::task::AgentSetup;
 use crate::text::read_file;
@@ -16,7 +17,7 @@ use crate::text::read_file;
 pub(crate) const PROJECT_FILE: &str = "st.toml";
 
 /// Keys of the user's file that a project's file may not have.
-const USER_ONLY: [&str; 1] = ["agents"];
+const USER_ONLY: [&str; 4] = ["agents", "models", "notify", "person"];
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -33,6 +34,28 @@ struct UserFile {
     gates: Option<Vec<Script>>,
     worktree: WorktreeTable,
     agents: BTreeMap<String, AgentTable>,
+    models: BTreeMap<String, ModelTable>,
+    notify: Option<Hook>,
+    person: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(
+    untagged,
+    expecting = "expected a shell command, or a list of a program and its arguments"
+)]
+enum Hook {
+    Script(Script),
+    Program(Vec<String>),
+}
+
+/// The settings that only the user's file has.
+#[derive(Debug)]
+pub(crate) struct Personal {
+    pub models: BTreeMap<String, ModelTable>,
+    /// A program and its arguments.
+    pub notify: Option<Vec<String>>,
+    pub person: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -86,6 +109,24 @@ impl Config {
             agent: project.agent.or(user.agent),
             agents: user.agents,
         })
+    }
+
+    pub(crate) fn user(file: &Path) -> Result<Personal> {
+        let user: UserFile = parse_file(file)?;
+        let notify = user.notify.map(|hook| match hook {
+            Hook::Script(script) => vec!["/bin/sh".into(), "-c".into(), script.0],
+            Hook::Program(argv) => argv,
+        });
+        Ok(Personal {
+            models: user.models,
+            notify: notify.filter(|argv| !argv.is_empty()),
+            person: user.person,
+        })
+    }
+
+    pub(crate) fn knows_agent(&self, name: &str) -> bool {
+        let custom = self.agents.get(name);
+        Agent::builtin(name).is_some() || custom.is_some_and(|table| table.command.is_some())
     }
 
     /// The agent of this name, else the configured one, else the first that is installed.
@@ -160,9 +201,11 @@ fn advice(message: &str) -> Option<String> {
         .skip(1)
         .step_by(2);
     match keys.next()? {
-        key if USER_ONLY.contains(&key) && !message.contains("expected one of `command`") => Some(
-            format!("`{key}` belongs at the top of your own config.toml; a project cannot set it"),
-        ),
+        key if USER_ONLY.contains(&key) && message.contains("expected one of `agent`, `gates`") => {
+            Some(format!(
+                "`{key}` belongs at the top of your own config.toml; a project cannot set it"
+            ))
+        }
         key => closest(key, keys).map(|known| format!("did you mean `{known}`?")),
     }
 }

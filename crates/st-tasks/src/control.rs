@@ -2,13 +2,13 @@
 
 use st_graph::{Change, SubjectId};
 
+use crate::base;
 use crate::error::{Error, Result};
 use crate::machine::{Event, TaskState};
-use crate::name::Id;
 use crate::project::Project;
 use crate::report::{TaskReport, TaskSummary};
 use crate::start::require_dependencies;
-use crate::store::{self, Scope};
+use crate::store::{self};
 use crate::task::Task;
 use crate::text::Text;
 
@@ -18,6 +18,9 @@ impl Project {
         self.coordinator_only()?;
         let key = self.resolve(task, "task")?.key;
         self.store.update(key, |task, change| {
+            if crate::order::is_skipped(task) {
+                require_dependencies(change, task)?;
+            }
             task.remarks.feedback = feedback.map(|text| text.as_str().to_owned());
             store::apply(change, task, Event::Retry, "retry")
         })?;
@@ -33,31 +36,6 @@ impl Project {
         }
         self.halt(task.key)?;
         self.store.read(|view| TaskSummary::of(view, task.key))
-    }
-
-    /// Cancels every task and worker of the current run that has not ended, and returns them.
-    pub fn cancel_run(&self) -> Result<Vec<Id>> {
-        self.coordinator_only()?;
-        let open: Vec<_> = TaskState::ALL
-            .into_iter()
-            .filter(|it| !it.has_ended())
-            .collect();
-        // All in one transaction, so that a `task run` cannot start the next one meanwhile.
-        let tasks = self.store.write(|change| {
-            let Some(run) = self.current_run(change)? else {
-                return Ok(Vec::new());
-            };
-            let mut tasks = store::tasks(change, Scope::All, Some(&run.name), &open)?;
-            for task in &mut tasks {
-                cancel(task, change)?;
-                store::save(change, task)?;
-            }
-            Ok(tasks)
-        })?;
-        let started = || tasks.iter().filter(|task| task.worker.is_some());
-        started().try_for_each(|task| self.wake(task.key))?;
-        started().try_for_each(|task| self.halt(task.key))?;
-        Ok(tasks.into_iter().map(|task| task.id).collect())
     }
 
     /// Declares a task done whatever its gates say, and records why. A worker is stopped first.
@@ -98,20 +76,25 @@ impl Project {
             require_dependencies(change, task)?;
             // With nothing to check, this would turn a failure into a pass off the record.
             let failed = task.attempt.failure.is_some() || task.state() == TaskState::Cancelled;
-            if task.spec.gates.is_empty() && failed {
+            if task.spec.gates.is_empty() && failed && !task.spec.is_agentless() {
                 return Err(Error::NoGates(task.id.clone()));
             }
             if !task.state().is_active() {
                 task.worker_mut()?.merge_into = None;
             }
+            if task.spec.is_agentless() {
+                let sources = base::sources(change, task)?;
+                let survey = base::survey(task, &sources, None)?;
+                let follows = base::versions(&sources);
+                task.attempt.stint += u32::from(follows != task.worker()?.follows);
+                let worker = task.worker_mut()?;
+                (worker.follows, worker.survey) = (follows, survey);
+            }
             store::apply(change, task, Event::Verify, "verify")
         })?;
         self.wake(key)?;
         let decided = |task: &Task| {
-            let waits = task
-                .worker
-                .as_ref()
-                .is_some_and(|worker| worker.life.needs.is_some());
+            let waits = task.is_parked() || task.life().is_some_and(|life| life.needs.is_some());
             waits || task.state() != TaskState::Verifying
         };
         let task = self.block_on(None, self.until(key, decided))?;

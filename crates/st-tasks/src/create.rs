@@ -34,6 +34,8 @@ pub struct WorkOptions {
     pub worktree: Option<bool>,
     /// Commands that must exit 0 in the worker's folder.
     pub gates: Option<Vec<String>>,
+    /// A KDL file of gates and products of any kind.
+    pub gates_file: Option<PathBuf>,
     /// The limit on each of those commands. The default is ten minutes.
     pub gate_time_limit: Option<Duration>,
     /// Whether the gates of `st.toml` apply. They do by default.
@@ -91,7 +93,10 @@ impl Project {
                 != (&task.spec.gates, task.spec.gate_time_limit);
             task.spec = spec;
             if let Some(text) = text {
-                store::set_text(change, key, text)?;
+                store::set_text(change, key, text.as_str())?;
+                if let Some(step) = &mut task.spec.step {
+                    step.brief = None;
+                }
             }
             news::tell(change, task, "edited".to_owned())?;
             let judged = matches!(task.state(), TaskState::Verifying | TaskState::Done)
@@ -123,6 +128,8 @@ impl Project {
             gate_time_limit: GATE_TIME_LIMIT,
             attempts: 1,
             timeout: None,
+            owns: Vec::new(),
+            step: None,
         };
         self.amend(defaults, config, options)
     }
@@ -131,10 +138,16 @@ impl Project {
         if let Some(agent) = &options.agent {
             config.agent(Some(agent))?;
         }
-        let (mut defaults, mut own): (Vec<_>, Vec<_>) = spec
+        let (mut defaults, own): (Vec<_>, Vec<_>) = spec
             .gates
             .into_iter()
             .partition(|gate| matches!(gate, GateSpec::Default(_)));
+        let (mut declared, mut own): (Vec<_>, Vec<_>) =
+            (own.into_iter()).partition(|gate| matches!(gate, GateSpec::Kdl(_)));
+        if let Some(file) = &options.gates_file {
+            let gates = crate::gates::from_file(file)?.into_iter();
+            declared = gates.map(|it| GateSpec::Kdl(it.text)).collect();
+        }
         if let Some(wanted) = options.default_gates {
             let configured = config.gates.iter().filter(|_| wanted);
             defaults = configured.cloned().map(GateSpec::Default).collect();
@@ -153,13 +166,15 @@ impl Project {
                 .as_ref()
                 .map_or(Ok(spec.dir), |dir| self.folder(dir))?,
             worktree: options.worktree.unwrap_or(spec.worktree),
-            gates: [defaults, own].concat(),
+            gates: [defaults, own, declared].concat(),
             gate_time_limit: options.gate_time_limit.unwrap_or(spec.gate_time_limit),
             attempts: options.attempts.map_or(spec.attempts, NonZeroU32::get),
             timeout: options.timeout.or(spec.timeout),
             ..spec
         };
-        if spec.worktree {
+        if spec.is_agentless() && (spec.worktree || spec.agent.is_some()) {
+            return Err(Error::Agentless);
+        } else if spec.worktree {
             checkout_of(&spec.dir)?;
         }
         Ok(spec)
@@ -182,6 +197,6 @@ pub(crate) fn add(
         return Err(Error::NameTaken(id));
     }
     let task = store::insert(change, id, scope, deps, spec)?;
-    store::set_text(change, task.key, text)?;
+    store::set_text(change, task.key, text.as_str())?;
     Ok(task)
 }

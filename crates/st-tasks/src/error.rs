@@ -42,6 +42,34 @@ pub enum Error {
         message: String,
         advice: Option<String>,
     },
+    #[error("{0}")]
+    Invalid(#[from] st_gates::kdl::Problems),
+    #[error("the inputs do not fit the mission")]
+    Inputs(Vec<String>),
+    #[error("there is no gate {0} in the inbox")]
+    UnknownItem(String),
+    #[error("{id} is no longer open: {why}")]
+    ItemClosed { id: String, why: &'static str },
+    #[error("only {reviewer} can answer this, and you are {person}")]
+    NotTheReviewer { person: String, reviewer: String },
+    #[error("{subject} is no product of {}, and a worker may set only those", id.name())]
+    NotAProduct {
+        id: Id,
+        subject: String,
+        products: Vec<String>,
+    },
+    #[error("that step has no agent")]
+    Agentless,
+    #[error("{} needs the seat {seat}, which is at work on another step", id.name())]
+    SeatTaken { id: Id, seat: String },
+    #[error("{} waits for {}", id.name(), what.join(", and for "))]
+    Held { id: Id, what: Vec<String> },
+    #[error("the work has changed since {} passed its gates; nothing was merged", .0.name())]
+    Outdated(Id),
+    #[error("{} passed its gates with changes that are not committed; nothing was merged", id.name())]
+    JudgedWhole { id: Id, files: Vec<PathBuf> },
+    #[error("the mission has not passed: {} is {state}; nothing was merged", id.name())]
+    MissionNotPassed { id: Id, state: TaskState },
     #[error("there is no {what} named {name}")]
     Unknown {
         what: &'static str,
@@ -168,6 +196,9 @@ impl Error {
             Self::InvalidName { .. }
             | Self::Unusable { .. }
             | Self::Config { .. }
+            | Self::Invalid(_)
+            | Self::Inputs(_)
+            | Self::UnknownItem(_)
             | Self::Unknown { .. }
             | Self::UnknownAgent { .. }
             | Self::NoAgent
@@ -189,12 +220,13 @@ impl Error {
             Self::DependencyNotCommitted { files, .. }
             | Self::DependencyConflict { files, .. }
             | Self::OnlyUncommitted { files, .. }
+            | Self::JudgedWhole { files, .. }
             | Self::Conflict { files, .. }
             | Self::InTheWay { files, .. } => lossy(files),
             Self::MergedResultFailed { evidence, .. } => {
                 evidence.lines().map(String::from).collect()
             }
-            Self::Unsaved { work, .. } => work.clone(),
+            Self::Unsaved { work: lines, .. } | Self::Inputs(lines) => lines.clone(),
             _ => Vec::new(),
         }
     }
@@ -212,12 +244,26 @@ impl Error {
             } => format!("did you mean {similar}?"),
             Self::Unknown { what, .. } => format!("st {what} list"),
             Self::UnknownAgent { known, .. } => format!("the agents are {}", known.join(", ")),
+            Self::UnknownItem(_) | Self::ItemClosed { .. } => "st attention ls".into(),
+            Self::NotTheReviewer { reviewer, .. } => {
+                format!("if that is you, add --as {}", quoted(reviewer))
+            }
+            Self::NotAProduct { products, .. } if !products.is_empty() => {
+                format!("its products are {}", products.join(", "))
+            }
+            Self::SeatTaken { .. } | Self::Held { .. } => {
+                "`st task run` starts each task when it can".into()
+            }
+            Self::Outdated(id) => format!("st task verify {id}"),
+            Self::MissionNotPassed { id, .. } => format!("st task show {id}"),
             Self::NoAgent => "install claude, codex, opencode or pi, or pass --agent sh".into(),
             Self::NameTaken(_) => "choose another name, or start afresh with `st run new`".into(),
             Self::RunTaken(run) => format!("st run use {run}, or `st run new` with another name"),
             Self::OtherProject { run, .. } => format!("pass --run {run} to reach it from here"),
             Self::NotARepository(_) => "git init, then commit; or leave out --worktree".into(),
-            Self::InsideWorker(_) => "say in your answer what you need".into(),
+            Self::InsideWorker(_) | Self::NotAProduct { .. } => {
+                "say in your answer what you need".into()
+            }
             Self::WrongState {
                 id,
                 state: Running | Verifying,
@@ -244,7 +290,9 @@ impl Error {
                     None => "`st task run` starts each task when it is ready".into(),
                 }
             }
-            Self::DependencyNotMerged { needed: id, .. } | Self::OnlyUncommitted { id, .. } => {
+            Self::DependencyNotMerged { needed: id, .. }
+            | Self::OnlyUncommitted { id, .. }
+            | Self::JudgedWhole { id, .. } => {
                 format!("st worker merge {id} --commit")
             }
             Self::DependencyNotCommitted { .. } => "commit those files, then start it again".into(),

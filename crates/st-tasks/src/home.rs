@@ -64,6 +64,16 @@ impl Home {
         self.root.join("logs").join(run.as_str())
     }
 
+    /// No task's name starts with a dot either.
+    pub(crate) fn notify_log(&self, run: &Name) -> PathBuf {
+        self.run_logs(run).join(".notify.log")
+    }
+
+    /// Where agent CLIs run as judges.
+    pub(crate) fn judges(&self) -> PathBuf {
+        self.root.join("judges")
+    }
+
     pub(crate) fn logs(&self, id: &Id) -> Logs {
         Logs(self.run_logs(id.run()).join(id.name().as_str()))
     }

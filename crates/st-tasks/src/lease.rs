@@ -79,10 +79,13 @@ impl Project {
 
     /// Starts a supervisor for each of the run's tasks that has lost its own.
     pub(crate) fn recover(&self) -> Result<()> {
-        let active = self.store.read(|view| match self.current_run(view)? {
-            Some(run) => store::list(view, Scope::All, Some(&run.name), &TaskState::ACTIVE),
-            None => Ok(Vec::new()),
-        })?;
+        let run = self.store.read(|view| self.current_run(view))?;
+        run.map_or(Ok(()), |run| self.recover_run(&run.name))
+    }
+
+    pub(crate) fn recover_run(&self, run: &crate::Name) -> Result<()> {
+        let active = (self.store)
+            .read(|view| store::list(view, Scope::All, Some(run), &TaskState::ACTIVE))?;
         active
             .iter()
             .try_for_each(|task| self.ensure_supervisor(task.id))
@@ -110,21 +113,28 @@ impl Project {
         Ok(())
     }
 
+    /// This program in a `role` that outlives the caller, with nothing of a worker's environment.
+    pub(crate) fn detached(&self, role: &str, argument: &str) -> Command {
+        let mut command = Command::new(&self.environment.program);
+        command
+            .args([role, argument])
+            .current_dir("/")
+            .env("ST_HOME", self.home.root())
+            .env("ST_CONFIG", &self.environment.config_file)
+            .env_remove("ST_RUN")
+            .env_remove("ST_WORKER")
+            .env_remove(crate::variables::FEEDBACK_FILE)
+            .env_remove(st_agents::LAUNCH_MARK)
+            .stdout(Stdio::null());
+        command
+    }
+
     fn spawn_supervisor(&self, id: &crate::Id, lease: Lease) -> Result<()> {
         let logs = self.home.logs(id);
         make_private(logs.dir())?;
         let errors = Lease::open(&logs.supervisor_errors())?;
-        let mut command = Command::new(&self.environment.program);
-        command
-            .args([crate::SUPERVISOR_COMMAND, &id.to_string()])
-            .current_dir("/")
-            .env("ST_HOME", self.home.root())
-            .env_remove("ST_RUN")
-            .env_remove("ST_WORKER")
-            .env_remove(st_agents::LAUNCH_MARK)
-            .stdin(lease.into_stdin())
-            .stdout(Stdio::null())
-            .stderr(errors);
+        let mut command = self.detached(crate::SUPERVISOR_COMMAND, &id.to_string());
+        command.stdin(lease.into_stdin()).stderr(errors);
         let mut child = command.spawn().at("start", &self.environment.program)?;
         // A long `task run` would otherwise collect a zombie for each task.
         std::thread::spawn(move || child.wait());

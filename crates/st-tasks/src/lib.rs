@@ -31,20 +31,28 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod asks;
+mod attention;
 mod base;
 mod bell;
+mod clearance;
 mod config;
 mod control;
 mod create;
 mod error;
+mod facts;
+mod gates;
 mod home;
 mod lease;
 mod machine;
 mod merge;
+mod messages;
 mod mission;
 mod models;
 mod name;
 mod news;
+mod obstacle;
+mod order;
 mod output;
 mod ports;
 mod project;
@@ -57,17 +65,25 @@ mod store;
 mod supervisor;
 mod task;
 mod text;
+mod transition;
 mod trees;
 mod variables;
 mod verify;
+mod vigil;
 mod wait;
 mod watch;
 mod workers;
 
+pub use asks::Answered;
+pub use attention::{Item, ItemKind};
 pub use create::WorkOptions;
 pub use error::{Error, ErrorKind};
+pub use facts::{Fact, FactChange};
+pub use gates::GateCheck;
 pub use machine::TaskState;
 pub use merge::{MergeOptions, Merged};
+pub use messages::Message;
+pub use mission::{MissionOptions, MissionSummary, check_mission, finish};
 pub use name::{Id, Name};
 pub use news::News;
 pub use project::{Environment, Interrupter, Project};
@@ -77,7 +93,8 @@ pub use report::{
 pub use runs::RunSummary;
 pub use schedule::{RunEvent, RunOptions, RunOutcome};
 pub use st_agents::{Tokens, helper as agent_helper};
-pub use st_gates::{Evidence, Verdict};
+pub use st_gates::kdl::{Problem, Problems};
+pub use st_gates::{Evidence, Fields, Verdict};
 pub use st_worktree::{Change, DiffFormat};
 pub use start::{Placement, StartOptions};
 pub use supervisor::supervise;
@@ -90,3 +107,6 @@ pub const SUPERVISOR_COMMAND: &str = "__supervise";
 
 /// The first argument with which the program is to pass the rest to [`agent_helper`].
 pub const AGENT_COMMAND: &str = "__agent";
+
+/// The first argument with which the program is to call [`finish`]. The second is the run.
+pub const FINISH_COMMAND: &str = "__finish";

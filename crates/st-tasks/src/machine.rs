@@ -139,6 +139,8 @@ pub(crate) enum Event {
     },
     Passed,
     AttemptFailed,
+    /// A reviewer's feedback, which brings an attempt of its own.
+    SentBack,
     /// The gates again, without the agent.
     Verify,
     /// A task that is done is to be merged, which is the last stage of verifying.
@@ -191,6 +193,11 @@ pub(crate) fn step(now: Progress, event: Event) -> Option<(Progress, Vec<Effect>
             }
         }
         (S::Working | S::Verifying, E::AttemptFailed) => to(S::Failed),
+        (S::Verifying, E::SentBack) => Progress {
+            stage: S::Due,
+            attempt: now.attempt + 1,
+            last_attempt: now.last_attempt.saturating_add(1),
+        },
         (S::Verifying, E::Verify) | (S::Done, E::Merge) => to(S::Verifying),
         (S::Done | S::Failed | S::Cancelled, E::Verify) if now.attempt > 0 => Progress {
             last_attempt: now.attempt,
@@ -203,6 +210,7 @@ pub(crate) fn step(now: Progress, event: Event) -> Option<(Progress, Vec<Effect>
 
     let retried = next.attempt > now.attempt;
     let ended = retried || next.stage.state().has_ended();
+    let ending = |it: Progress| Some(it.stage).filter(|it| it.state().has_ended());
     let effects = [
         (Effect::CloseAttempt, now.stage.state().is_active() && ended),
         (Effect::OpenAttempt, retried),
@@ -210,10 +218,7 @@ pub(crate) fn step(now: Progress, event: Event) -> Option<(Progress, Vec<Effect>
             Effect::CheckDependencies,
             matches!(event, E::Retry | E::StartFailed),
         ),
-        (
-            Effect::CheckDependents,
-            (now.stage == S::Done) != (next.stage == S::Done),
-        ),
+        (Effect::CheckDependents, ending(now) != ending(next)),
     ];
     let due = effects
         .into_iter()
@@ -277,6 +282,7 @@ mod tests {
             Resume { attempts: 1 },
             Passed,
             AttemptFailed,
+            SentBack,
             Verify,
             Merge,
             Retry,

@@ -1,10 +1,8 @@
 //! Merging a worker's change. The merge is computed off to the side and checked there, and the
-//! user's checkout moves only for a [`Cleared`] one.
-
-use std::path::PathBuf;
+//! user's checkout moves only for one that is cleared.
 
 use serde::Serialize;
-use st_worktree::{CommitId, MergeStyle, PreparedMerge, Snapshot};
+use st_worktree::{Checkout, CommitId, MergeStyle, Snapshot};
 
 use crate::error::{Error, Result, lossy};
 use crate::machine::TaskState;
@@ -13,7 +11,7 @@ use crate::news;
 use crate::project::Project;
 use crate::store::Scope;
 use crate::task::{Landing, Target, Task, Tree};
-use crate::verify::{Work, commit_message, result_ref};
+use crate::verify::{commit_message, result_ref};
 use crate::watch::off_thread;
 
 /// How to merge.
@@ -44,9 +42,6 @@ pub struct Merged {
     pub uncommitted: Vec<String>,
 }
 
-/// A merge whose result passed the gates, or whose gates were waived on the record.
-struct Cleared<'turn>(PreparedMerge<'turn>);
-
 impl Project {
     /// Merges a worker's branch into the checkout that it was started from.
     pub fn merge_worker(&self, worker: &str, options: &MergeOptions) -> Result<Merged> {
@@ -73,9 +68,22 @@ impl Project {
     }
 
     /// Commits and merges the worktree of each task in the run that is done, in the plan's order.
-    /// It stops at the first that cannot be merged.
+    /// It stops at the first that cannot be merged. A mission is merged whole or not at all, and only
+    /// once it has passed.
     pub fn merge_run(&self, mut on_merged: impl FnMut(Merged)) -> Result<()> {
         self.coordinator_only()?;
+        if let Some(run) = self.store.read(|view| self.current_run(view))?
+            && self
+                .store
+                .read(|view| crate::mission::record(view, &run.name))?
+                .is_some()
+        {
+            let merged = self.block_on(None, self.merge_mission(&run.name, None))?;
+            merged.into_iter().for_each(on_merged);
+            return self
+                .store
+                .write(|change| crate::runs::Run::settle(change, &run.name));
+        }
         let done = self.run_tasks(Scope::Plan, &[TaskState::Done])?;
         let options = MergeOptions {
             commit: true,
@@ -100,6 +108,13 @@ impl Project {
         if options.commit {
             work = commit(task, tree, work)?;
         }
+        let judges = match options.no_gates || is_accepted(task, &work) {
+            true => Vec::new(),
+            false => vec![task],
+        };
+        if !judges.is_empty() {
+            self.require_vouched(task, &work)?;
+        }
         let style = if options.squash {
             MergeStyle::Squash
         } else {
@@ -116,30 +131,8 @@ impl Project {
         });
         let turn = turn.await?;
         loop {
-            let branch = checkout.branch()?;
-            if let Some(target) = target.filter(|target| target.branch != branch) {
-                let branch = target
-                    .branch
-                    .clone()
-                    .unwrap_or_else(|| "--detach".to_owned());
-                return Err(Error::LeftBranch {
-                    id: task.id.clone(),
-                    branch,
-                });
-            }
-            let into = branch.map_or_else(|| checkout.head().map(|h| h.short().to_owned()), Ok)?;
-            let in_our_words = |error| match error {
-                st_worktree::Error::Conflict { files } => Error::Conflict {
-                    id: task.id.clone(),
-                    branch: into.clone(),
-                    files,
-                },
-                st_worktree::Error::InTheWay { files } => Error::InTheWay {
-                    id: task.id.clone(),
-                    files,
-                },
-                error => error.into(),
-            };
+            let into = destination(checkout, task, target)?;
+            let in_our_words = |error| in_our_words(error, task, &into);
             let files = match turn
                 .prepare(&work.head, &message, style)
                 .map_err(in_our_words)?
@@ -151,8 +144,11 @@ impl Project {
                 None => None,
                 Some(prepared) => {
                     let files = lossy(prepared.files());
-                    let cleared = self.clear(task, &work, prepared, options, &into).await?;
-                    match cleared.0.apply() {
+                    let cleared = match options.no_gates {
+                        true => self.waive(task, prepared)?,
+                        false => self.clear(&judges, checkout, prepared, &into).await?,
+                    };
+                    match cleared.apply() {
                         // The user committed while the gates ran, so there is another result.
                         Err(st_worktree::Error::Moved) => continue,
                         applied => applied.map_err(in_our_words)?,
@@ -172,51 +168,7 @@ impl Project {
         }
     }
 
-    /// Runs the gates on the result of the merge, unless that very tree has passed them.
-    async fn clear<'turn>(
-        &self,
-        task: &Task,
-        work: &Snapshot,
-        prepared: PreparedMerge<'turn>,
-        options: &MergeOptions,
-        into: &str,
-    ) -> Result<Cleared<'turn>> {
-        if options.no_gates {
-            let told = "its gates were waived for a merge, with --no-gates".to_owned();
-            self.store.write(|change| news::tell(change, task, told))?;
-            return Ok(Cleared(prepared));
-        }
-        if is_accepted(task, work) || self.open_gates(task, Some(prepared.tree()))?.is_empty() {
-            return Ok(Cleared(prepared));
-        }
-        let worktree = &task.require_tree()?.worktree;
-        let scratch = worktree
-            .checkout()
-            .scratch(self.home.scratch(task.key), prepared.commit())?;
-        let inner = task
-            .worker()?
-            .dir
-            .strip_prefix(worktree.path())
-            .unwrap_or("".as_ref());
-        let dir: PathBuf = scratch.path().join(inner).components().collect();
-        self.set_up(task, scratch.path(), &dir).await?;
-        let result = Work {
-            dir: &dir,
-            tree: Some(prepared.tree()),
-            merged: true,
-        };
-        match self.judge(task, result).await? {
-            None => Ok(Cleared(prepared)),
-            Some(failed) => Err(Error::MergedResultFailed {
-                id: task.id.clone(),
-                branch: into.to_owned(),
-                why: failed.failure().reason,
-                evidence: failed.outcome.evidence.to_string(),
-            }),
-        }
-    }
-
-    fn record_merge(
+    pub(crate) fn record_merge(
         &self,
         task: &Task,
         work: &Snapshot,
@@ -248,6 +200,31 @@ impl Project {
                 false => Ok(()),
             }
         })
+    }
+}
+
+/// What to call the place that a merge goes to. With a `target`, the checkout must be on that.
+pub(crate) fn destination(
+    checkout: &Checkout,
+    task: &Task,
+    target: Option<&Target>,
+) -> Result<String> {
+    let branch = checkout.branch()?;
+    if let Some(target) = target.filter(|target| target.branch != branch) {
+        return Err(Error::LeftBranch {
+            id: task.id.clone(),
+            branch: target.branch.as_deref().unwrap_or("--detach").to_owned(),
+        });
+    }
+    Ok(branch.map_or_else(|| checkout.head().map(|it| it.short().to_owned()), Ok)?)
+}
+
+pub(crate) fn in_our_words(error: st_worktree::Error, task: &Task, branch: &str) -> Error {
+    let (id, branch) = (task.id.clone(), branch.to_owned());
+    match error {
+        st_worktree::Error::Conflict { files } => Error::Conflict { id, branch, files },
+        st_worktree::Error::InTheWay { files } => Error::InTheWay { id, files },
+        error => error.into(),
     }
 }
 

@@ -62,10 +62,11 @@ pub(crate) fn describe(task: &Task, event: Event, next: Progress) -> Option<Stri
     let why = || headline(failure.map_or("", |failure| &failure.reason));
     Some(match event {
         Event::Start { .. } => {
-            let agent = task.worker.as_ref()?.agent.agent.name();
+            let agent = task.worker.as_ref()?.agent.as_ref();
+            let with = agent.map_or("no agent", |setup| setup.agent.name());
             match next.attempt {
-                1 => format!("started with {agent}"),
-                attempt => format!("started attempt {attempt} with {agent}"),
+                1 => format!("started with {with}"),
+                attempt => format!("started attempt {attempt} with {with}"),
             }
         }
         Event::StartFailed => {
@@ -74,11 +75,13 @@ pub(crate) fn describe(task: &Task, event: Event, next: Progress) -> Option<Stri
                 headline(task.remarks.start_error.as_ref()?)
             )
         }
-        Event::Reported if failure.is_none() => "reported; verifying".to_owned(),
+        Event::Reported if failure.is_none() && !task.spec.is_agentless() => {
+            "reported; verifying".to_owned()
+        }
         Event::Resume { .. } => "resumed with a message".to_owned(),
         Event::Passed => "done".to_owned(),
         Event::AttemptFailed if next.stage == Stage::Failed => format!("failed: {}", why()),
-        Event::AttemptFailed => {
+        Event::AttemptFailed | Event::SentBack => {
             format!(
                 "attempt {} failed: {}; trying again",
                 task.progress.attempt,
@@ -87,7 +90,10 @@ pub(crate) fn describe(task: &Task, event: Event, next: Progress) -> Option<Stri
         }
         Event::Verify => "verifying again".to_owned(),
         Event::Retry => "to be retried".to_owned(),
-        Event::Cancel => "cancelled".to_owned(),
+        Event::Cancel => match &task.remarks.skipped {
+            Some(why) => format!("cancelled, because {why}"),
+            None => "cancelled".to_owned(),
+        },
         Event::Accept => format!("accepted: {}", headline(task.remarks.accepted.as_ref()?)),
         _ => return None,
     })

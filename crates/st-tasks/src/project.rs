@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use etcetera::BaseStrategy;
+use st_gates::github::GitHub;
 use st_graph::{Subject, View};
 use st_worktree::Checkout;
 use tokio::sync::Notify;
@@ -73,6 +74,7 @@ pub struct Project {
     /// The worker that is calling, if one is.
     pub(crate) caller: Option<Id>,
     pub(crate) interrupt: Arc<Notify>,
+    pub(crate) github: Arc<GitHub>,
 }
 
 /// The project that a folder lies in.
@@ -145,6 +147,7 @@ impl Project {
             place,
             caller,
             interrupt,
+            github: Arc::new(GitHub::from_env()),
         })
     }
 
@@ -158,6 +161,14 @@ impl Project {
         self.caller
             .clone()
             .map_or(Ok(()), |id| Err(Error::InsideWorker(id)))
+    }
+
+    /// Identifies the project that the caller means: that of the run it names, else its own.
+    pub(crate) fn key(&self, view: &View<'_>) -> Result<PathBuf> {
+        Ok(match &self.environment.run {
+            Some(run) => runs::Run::named(view, run)?.record.project,
+            None => self.place.key.clone(),
+        })
     }
 
     /// The settings for the current run. They never come from a worker's tree.
@@ -214,7 +225,7 @@ impl Project {
     /// As [`Self::resolve`], for a task that has a worker.
     pub(crate) fn resolve_worker(&self, reference: &str) -> Result<Task> {
         let task = self.resolve(reference, "worker")?;
-        task.worker()?;
+        task.worker()?.agent()?;
         Ok(task)
     }
 }

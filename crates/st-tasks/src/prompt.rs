@@ -3,10 +3,13 @@
 use std::path::Path;
 
 use st_agents::Host;
+use st_gates::Variables;
 
+use crate::error::Result;
+use crate::facts::command_to_set;
+use crate::machine::TaskState;
 use crate::task::{Task, Worker};
 use crate::text::{cut, quoted};
-use crate::verify;
 
 /// A dependency's summary is context, and must not crowd out the task.
 const SUMMARY_CHARS: usize = 4_000;
@@ -17,14 +20,15 @@ pub(crate) fn compose(
     worker: &Worker,
     text: &str,
     deps: &[Task],
+    variables: &Variables,
     st: &Path,
-) -> String {
+) -> Result<String> {
     let sections = [
         ("Your task", Some(text.to_owned())),
         ("What went wrong before", feedback(task)),
-        ("What you own", Some(bounds(worker))),
+        ("What you own", Some(bounds(task, worker))),
         ("What your dependencies reported", reports(deps)),
-        ("When it counts as done", Some(gates(task))),
+        ("When it counts as done", Some(gates(task, variables)?)),
         ("How to report", Some(reporting(worker, st))),
     ];
     let mut prompt = format!(
@@ -37,7 +41,7 @@ pub(crate) fn compose(
             prompt += &format!("\n# {title}\n\n{body}{end}");
         }
     }
-    prompt
+    Ok(prompt)
 }
 
 fn feedback(task: &Task) -> Option<String> {
@@ -48,10 +52,14 @@ fn feedback(task: &Task) -> Option<String> {
     ))
 }
 
-fn bounds(worker: &Worker) -> String {
+fn bounds(task: &Task, worker: &Worker) -> String {
+    let files = match task.spec.owns.as_slice() {
+        [] => "Every file".to_owned(),
+        owns => format!("Only {}", owns.join(", ")),
+    };
     match &worker.tree {
         Some(tree) => format!(
-            "Every file in your git worktree {}, on the branch {}. Stay on that branch, and commit \
+            "{files} in your git worktree {}, on the branch {}. Stay on that branch, and commit \
              when you are done. Do not change {} or any other checkout, and do not push unless the \
              task says so.",
             tree.worktree.path().display(),
@@ -59,7 +67,7 @@ fn bounds(worker: &Worker) -> String {
             tree.worktree.checkout().root().display(),
         ),
         None => format!(
-            "Every file in {}. Others may be working there too, so change only what your task \
+            "{files} in {}. Others may be working there too, so change only what your task \
              needs, and never stash, reset or revert what is not yours.",
             worker.dir.display()
         ),
@@ -69,6 +77,12 @@ fn bounds(worker: &Worker) -> String {
 fn reports(deps: &[Task]) -> Option<String> {
     let line = |needed: &Task| {
         let said = match (&needed.remarks.accepted, needed.attempt.summary()) {
+            _ if needed.state() != TaskState::Done => match &needed.attempt.failure {
+                Some(failure) => {
+                    format!("{}, so its work may be missing: {failure}", needed.state())
+                }
+                None => format!("{}, so its work may be missing", needed.state()),
+            },
             (Some(reason), _) => format!("accepted without its gates: {reason}"),
             (None, summary) => summary.unwrap_or("done, with no summary").to_owned(),
         };
@@ -82,19 +96,27 @@ fn reports(deps: &[Task]) -> Option<String> {
     (!deps.is_empty()).then(|| format!("Their work is in your folder.\n\n{lines}"))
 }
 
-fn gates(task: &Task) -> String {
-    let gates = verify::gates(&task.spec);
-    let lines: String = gates
-        .iter()
-        .map(|gate| format!("- {}\n", gate.name()))
-        .collect();
-    match gates.is_empty() {
+fn gates(task: &Task, variables: &Variables) -> Result<String> {
+    let gates = crate::gates::of(&task.spec)?;
+    let line = |gate: &std::sync::Arc<dyn st_gates::Gate>| {
+        let demand = gate.describe(variables);
+        match gate.promise(variables) {
+            Some((subject, fields)) => {
+                let command = command_to_set(&subject, &fields);
+                format!("- you have produced {demand}; once that is so, run `{command}`\n")
+            }
+            None => format!("- {demand}\n"),
+        }
+    };
+    Ok(match gates.is_empty() {
         true => "The task has no gates, so check the work yourself.".to_owned(),
         false => format!(
-            "After you report, these gates run in your folder, and each must exit 0. Your word \
-             does not decide it. Run them yourself first, and never weaken what they check.\n\n{lines}"
+            "After you report, each of these is checked, the commands in your folder. Your word \
+             does not decide it. Run the commands yourself first, and never weaken what they \
+             check.\n\n{}",
+            String::from_iter(gates.iter().map(line))
         ),
-    }
+    })
 }
 
 fn reporting(worker: &Worker, st: &Path) -> String {

@@ -8,18 +8,20 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 use st_agents::Tokens;
-use st_gates::{Evidence, Verdict};
+use st_gates::{Evidence, Gate, Outcome, Verdict};
 use st_graph::{Subject, SubjectId, View};
 
+use crate::attention::{self, Item};
 use crate::error::{Error, Result};
-use crate::machine::TaskState;
+use crate::machine::{Stage, TaskState};
 use crate::name::{Id, Name};
 use crate::news::News;
 use crate::project::Project;
 use crate::runs;
 use crate::store::{self, Scope};
 use crate::task::{Judgement, Task};
-use crate::verify;
+use crate::text::pasted;
+use crate::{asks, gates, order};
 
 /// A line of `task list`.
 #[derive(Clone, Debug, Serialize)]
@@ -148,7 +150,9 @@ impl WorkerSummary {
             id: task.id.clone(),
             name: task.id.name().clone(),
             state: WorkerState::of(task),
-            agent: worker.agent.agent.name().to_owned(),
+            agent: (worker.agent.as_ref())
+                .map_or("none", |it| it.agent.name())
+                .to_owned(),
             dir: worker.dir.clone(),
             branch: worker
                 .tree
@@ -160,7 +164,7 @@ impl WorkerSummary {
             summary: task.attempt.summary().map(String::from),
             tokens: worker.life.tokens(),
             needs: worker.life.needs.clone(),
-            checking: worker.life.checking.clone(),
+            checking: (worker.life.checking.clone()).or_else(|| worker.life.waits.first().cloned()),
             failure: failure.map(|failure| failure.reason.clone()),
         })
     }
@@ -184,6 +188,20 @@ pub struct GateReport {
     pub tree: Option<String>,
     /// Whether that tree was the result of a merge.
     pub merged: bool,
+}
+
+impl GateReport {
+    pub(crate) fn new(gate: &dyn Gate, outcome: Option<&Outcome>) -> Self {
+        Self {
+            name: gate.name().to_owned(),
+            verdict: outcome.map(|it| it.verdict),
+            reason: outcome.map(|it| it.reason.clone()),
+            evidence: outcome.map(|it| it.evidence.clone()),
+            definition: gate.definition(),
+            tree: None,
+            merged: false,
+        }
+    }
 }
 
 impl From<&Judgement> for GateReport {
@@ -253,19 +271,13 @@ impl TaskReport {
         let gate = |gate: &std::sync::Arc<dyn st_gates::Gate>| {
             let definition = gate.definition();
             let current = |it: &&Judgement| it.is_current(task) && it.definition == definition;
-            judgements
-                .iter()
-                .rfind(current)
-                .map(GateReport::from)
-                .unwrap_or(GateReport {
+            match judgements.iter().rfind(current) {
+                Some(found) => GateReport {
                     name: gate.name().to_owned(),
-                    verdict: None,
-                    reason: None,
-                    evidence: None,
-                    definition,
-                    tree: None,
-                    merged: false,
-                })
+                    ..found.into()
+                },
+                None => GateReport::new(&**gate, None),
+            }
         };
         let time = |at: SystemTime| humantime::format_rfc3339_seconds(at).to_string();
         let attempt = |number| {
@@ -286,7 +298,7 @@ impl TaskReport {
             text: store::text(view, task.key)?,
             attempt: task.progress.attempt,
             waiting_for: waiting_for(view, task)?,
-            gates: verify::gates(&task.spec).iter().map(gate).collect(),
+            gates: gates::of(&task.spec)?.iter().map(gate).collect(),
             attempts: (1..=task.progress.attempt)
                 .map(attempt)
                 .collect::<Result<_>>()?,
@@ -310,30 +322,38 @@ fn waiting_for(view: &View<'_>, task: &Task) -> Result<Vec<String>> {
     let needs = life.and_then(|life| Some(format!("a person: {}", life.needs.as_ref()?)));
     Ok(match task.state() {
         TaskState::Waiting => {
-            let line = |it| {
-                Ok(format!(
-                    "task {}, which is {}",
-                    store::id_of(it)?.name(),
-                    it.state
-                ))
-            };
-            store::unmet(view, task.key)?
+            let unmet = order::unmet(view, task)?;
+            let held = task.remarks.held.iter().cloned().map(Ok);
+            unmet
                 .iter()
-                .map(line)
+                .map(store::describe)
+                .chain(held)
                 .collect::<Result<_>>()?
         }
         TaskState::Ready => {
             let failed = |why| format!("another start; the last one failed: {why}");
             task.remarks.start_error.iter().map(failed).collect()
         }
+        TaskState::Running if task.stage() == Stage::Due && task.is_displaced(view)? => {
+            vec!["its seat or its folder, where another task is at work".to_owned()]
+        }
         TaskState::Running => vec![needs.unwrap_or_else(|| "its worker's report".to_owned())],
         TaskState::Verifying => {
             let checking = life.and_then(|life| life.checking.clone());
-            vec![
-                needs
-                    .or(checking)
-                    .unwrap_or_else(|| "its agent to end its turn".to_owned()),
-            ]
+            let mut waits = life.map(|life| life.waits.clone()).unwrap_or_default();
+            for ask in asks::open(view, task)? {
+                let item = Item::of_ask(&task.id, ask);
+                let (yes, no) = (pasted(&item.approve), pasted(&item.reject));
+                waits.push(format!("an answer: `{yes}` or `{no}`"));
+            }
+            let otherwise = match task.spec.is_agentless() {
+                true => "its gates",
+                false => "its agent to end its turn",
+            };
+            match needs.or(checking) {
+                None if !waits.is_empty() => waits,
+                other => vec![other.unwrap_or_else(|| otherwise.to_owned())],
+            }
         }
         _ => Vec::new(),
     })
@@ -351,6 +371,8 @@ pub struct Status {
     pub tasks: Vec<TaskSummary>,
     /// Its workers. Those that are `waiting` need a person.
     pub workers: Vec<WorkerSummary>,
+    /// What needs a person.
+    pub attention: Vec<Item>,
     /// What they have used.
     pub tokens: Tokens,
 }
@@ -381,6 +403,7 @@ impl Project {
 
     /// The current run, at one moment.
     pub fn status(&self) -> Result<Status> {
+        let user = self.person(None)?;
         self.store.read(|view| {
             let Some(run) = self.current_run(view)? else {
                 return Ok(Status::default());
@@ -390,6 +413,7 @@ impl Project {
                 counts: runs::tally(view, &run.name)?,
                 tasks: summaries(view, &run.name, None)?,
                 tokens: workers.iter().map(|worker| worker.tokens).sum(),
+                attention: attention::of_run(view, &run, &user)?,
                 workers,
                 run: Some(run.name),
             })

@@ -17,7 +17,7 @@ use crate::trees::{CleanOptions, require_saved};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Run {
-    key: SubjectId,
+    pub key: SubjectId,
     pub name: Name,
     pub record: RunRecord,
 }
@@ -29,6 +29,12 @@ pub(crate) struct RunRecord {
     pub root: PathBuf,
     /// Where `task run --merge` began. It holds until the plan is done.
     pub target: Option<Target>,
+    /// The log's position when it was opened. An older fact is no product of it.
+    #[serde(default)]
+    pub since: u64,
+    /// Why its scheduler could not go on, until something starts again.
+    #[serde(default)]
+    pub stuck: Option<String>,
 }
 
 impl Run {
@@ -46,6 +52,19 @@ impl Run {
             Some(subject) => Self::load(view, &subject),
             None => Err(unknown("run", name.as_str(), &view.list("run/")?)),
         }
+    }
+
+    pub(crate) fn set_stuck(change: &Change<'_>, name: &Name, why: Option<String>) -> Result<()> {
+        let mut run = Self::named(change, name)?;
+        run.record.stuck = why;
+        run.save(change)
+    }
+
+    /// Notes that nothing is left to do or to merge.
+    pub(crate) fn settle(change: &Change<'_>, name: &Name) -> Result<()> {
+        let mut run = Self::named(change, name)?;
+        (run.record.target, run.record.stuck) = (None, None);
+        run.save(change)
     }
 
     pub(crate) fn save(&self, change: &Change<'_>) -> Result<()> {
@@ -89,7 +108,7 @@ fn set_current(change: &Change<'_>, project: &Path, run: Option<&Name>) -> Resul
     Ok(change.set_field(key, "current", &run)?)
 }
 
-fn runs_of(view: &View<'_>, project: &Path) -> Result<Vec<Run>> {
+pub(crate) fn runs_of(view: &View<'_>, project: &Path) -> Result<Vec<Run>> {
     let all = view.list("run/")?;
     let mut runs = all
         .iter()
@@ -97,6 +116,17 @@ fn runs_of(view: &View<'_>, project: &Path) -> Result<Vec<Run>> {
         .collect::<Result<Vec<_>>>()?;
     runs.retain(|run| run.record.project == project);
     Ok(runs)
+}
+
+/// A name like `text` that no run has.
+pub(crate) fn free_name(view: &View<'_>, text: &str) -> Result<Name> {
+    let stem = Name::resembling(text);
+    let (mut name, mut number) = (stem.clone(), 1);
+    while view.find(&format!("run/{name}"))?.is_some() {
+        number += 1;
+        name = format!("{stem}-{number}").parse()?;
+    }
+    Ok(name)
 }
 
 pub(crate) fn tally(view: &View<'_>, run: &Name) -> Result<BTreeMap<TaskState, usize>> {
@@ -139,21 +169,15 @@ impl Project {
     }
 
     fn open_run(&self, change: &Change<'_>, name: Option<Name>) -> Result<Run> {
-        let taken = |name: &Name| Ok::<_, Error>(change.find(&format!("run/{name}"))?.is_some());
-        let name = match name {
-            Some(name) if taken(&name)? => return Err(Error::RunTaken(name)),
-            Some(name) => name,
-            None => {
-                let folder = self.place.root.file_name().unwrap_or_default();
-                let stem = Name::resembling(&folder.to_string_lossy());
-                let (mut name, mut number) = (stem.clone(), 1);
-                while taken(&name)? {
-                    number += 1;
-                    name = format!("{stem}-{number}").parse()?;
-                }
-                name
-            }
-        };
+        let folder = self.place.root.file_name().unwrap_or_default();
+        let name = name.map_or_else(|| free_name(change, &folder.to_string_lossy()), Ok)?;
+        self.add_run(change, name, true)
+    }
+
+    pub(crate) fn add_run(&self, change: &Change<'_>, name: Name, current: bool) -> Result<Run> {
+        if change.find(&format!("run/{name}"))?.is_some() {
+            return Err(Error::RunTaken(name));
+        }
         let run = Run {
             key: change.create(&format!("run/{name}"), "", &[])?,
             name,
@@ -161,10 +185,14 @@ impl Project {
                 project: self.place.key.clone(),
                 root: self.folder(&self.place.root)?,
                 target: None,
+                since: change.log_position()?,
+                stuck: None,
             },
         };
         run.save(change)?;
-        set_current(change, &self.place.key, Some(&run.name))?;
+        if current {
+            set_current(change, &self.place.key, Some(&run.name))?;
+        }
         Ok(run)
     }
 

@@ -8,7 +8,6 @@ use std::time::SystemTime;
 use st_agents::{Host, Tmux};
 use st_graph::{Change, SubjectId, View};
 
-use crate::base;
 use crate::config::Config;
 use crate::create::{self, WorkOptions, checkout_of};
 use crate::error::{Error, Result};
@@ -17,9 +16,12 @@ use crate::name::{Id, Name};
 use crate::ports;
 use crate::project::Project;
 use crate::report::WorkerSummary;
+use crate::runs::Run;
 use crate::store::{self, Scope};
-use crate::task::{Life, Presence, Target, Task, Tree, Worker};
+use crate::task::{Life, Presence, Survey, Target, Task, Tree, Worker};
 use crate::text::Text;
+use crate::vigil::Reach;
+use crate::{base, mission, order};
 
 /// Where an agent runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -70,21 +72,29 @@ pub(crate) struct Starter<'a> {
     pub config: &'a Config,
     pub agent: Option<&'a str>,
     pub host: Host,
-    pub merge_into: Option<Target>,
+    /// The branch that the work is to be merged into.
+    pub target: Option<Target>,
+    /// Whether each task is merged as it passes. A mission is merged whole, at its end.
+    pub merge_each: bool,
 }
 
 /// The folder that a worker is to get.
+#[derive(Default)]
 pub(crate) struct Site {
     dir: PathBuf,
     tree: Option<Tree>,
     built_on: Vec<SubjectId>,
+    follows: Vec<String>,
+    survey: Option<Survey>,
 }
 
 impl Project {
     /// Starts a task that is ready, and returns once its agent runs.
     pub fn start_task(&self, task: &str, options: &StartOptions) -> Result<WorkerSummary> {
         self.coordinator_only()?;
-        let mut task = self.resolve(task, "task")?;
+        let task = self.resolve(task, "task")?;
+        self.block_on(None, self.keep_vigil(task.id.run(), Reach::Everything))?;
+        let mut task = self.store.task(task.key)?;
         if let Some(dir) = &options.cwd {
             task.spec.dir = self.folder(dir)?;
         }
@@ -92,7 +102,8 @@ impl Project {
             config: &self.config()?,
             agent: options.agent.as_deref(),
             host: options.placement.host()?,
-            merge_into: None,
+            target: None,
+            merge_each: false,
         };
         self.begin(&task, &starter)?;
         self.await_start(task.key)
@@ -118,7 +129,8 @@ impl Project {
             config: &config,
             agent: None,
             host: placement.host()?,
-            merge_into: None,
+            target: None,
+            merge_each: false,
         };
         let task = self.store.write(|change| {
             let run = self.current_or_first_run(change)?.name;
@@ -146,10 +158,12 @@ impl Project {
     /// Records the start and hands the task to a supervisor. Of two callers, one wins.
     pub(crate) fn begin(&self, task: &Task, starter: &Starter<'_>) -> Result<()> {
         self.store.read(|view| require_ready(view, task))?;
-        let agent = starter
-            .config
-            .agent(task.spec.agent.as_deref().or(starter.agent))?;
-        let site = self.site(task, starter.merge_into.as_ref());
+        let seat = self.store.read(|view| task.free_seat(view))?;
+        let seated = seat.and_then(|seat| seat.agent.as_deref());
+        let agent = task.spec.agent.as_deref().or(seated).or(starter.agent);
+        let agent = (!task.spec.is_agentless()).then(|| starter.config.agent(agent));
+        let agent = agent.transpose()?;
+        let site = self.site(task, starter.target.as_ref());
         let (dir, attempt) = (task.spec.dir.clone(), task.progress.attempt);
         self.store.update(task.key, |task, change| {
             // If another caller was quicker, that explains whatever is wrong with the site.
@@ -165,21 +179,32 @@ impl Project {
             let port = ports::free_block(change, earlier.as_ref().map(|worker| worker.port))?;
             let earlier = earlier.map(|worker| worker.life).unwrap_or_default();
             task.worker = Some(Worker {
-                agent,
+                seat: seat.map(|seat| seat.subject.clone()),
                 host: starter.host.clone(),
                 dir: site.dir,
                 tree: site.tree,
                 port,
-                merge_into: starter.merge_into.clone(),
+                merge_into: starter.target.clone().filter(|_| starter.merge_each),
+                follows: site.follows,
+                survey: site.survey,
                 life: Life {
                     first_started: earlier.first_started.or(Some(SystemTime::now())),
-                    starting: true,
+                    starting: agent.is_some(),
+                    yielded: false,
                     resume: false,
                     ..earlier
                 },
+                agent,
             });
             task.spec.dir = dir;
             task.remarks.start_error = None;
+            Run::set_stuck(change, task.id.run(), None)?;
+            if task.spec.step.as_ref().is_some_and(|step| step.first)
+                && let Some(mut mission) = mission::record(change, task.id.run())?
+            {
+                mission.baselines.clear();
+                mission.save(change, task.id.run())?;
+            }
             let attempts = task.spec.attempts;
             store::apply(change, task, Event::Start { attempts }, "start")
         })?;
@@ -196,27 +221,33 @@ impl Project {
             return Ok(Site {
                 dir,
                 tree,
-                built_on: Vec::new(),
+                ..Site::default()
             });
         }
         let dir = self.folder(&task.spec.dir)?;
         let sources = self.store.read(|view| base::sources(view, task))?;
-        if !task.spec.worktree {
+        if !task.spec.worktree && !task.spec.is_agentless() {
             base::require_merged(task, &sources)?;
             return Ok(Site {
                 dir,
-                tree: None,
-                built_on: Vec::new(),
+                ..Site::default()
             });
         }
-        let checkout = checkout_of(&dir)?;
         // What is merged into a branch must start from that branch, wherever the user has gone.
         let pinned = target.and_then(|target| target.branch.clone());
         let tip = pinned
             .as_deref()
-            .map(|branch| checkout.tip(branch))
-            .transpose()?
-            .flatten();
+            .map(|branch| Ok::<_, Error>(checkout_of(&dir)?.tip(branch)?));
+        let tip = tip.transpose()?.flatten();
+        if task.spec.is_agentless() {
+            return Ok(Site {
+                dir,
+                follows: base::versions(&sources),
+                survey: base::survey(task, &sources, tip)?,
+                ..Site::default()
+            });
+        }
+        let checkout = checkout_of(&dir)?;
         let (start, from_branch) = match tip {
             Some(tip) => (tip, pinned),
             None => (checkout.head()?, checkout.branch()?),
@@ -236,6 +267,7 @@ impl Project {
                 merged: None,
             }),
             built_on,
+            ..Site::default()
         })
     }
 
@@ -262,7 +294,7 @@ pub(crate) fn require_dependencies(view: &View<'_>, task: &Task) -> Result<()> {
             store::state_of(needed)?,
         ))
     };
-    let unmet = store::unmet(view, task.key)?;
+    let unmet = order::unmet(view, task)?;
     match unmet.iter().map(describe).collect::<Result<Vec<_>>>()? {
         needs if needs.is_empty() => Ok(()),
         needs => Err(Error::DependencyNotDone {
@@ -275,7 +307,10 @@ pub(crate) fn require_dependencies(view: &View<'_>, task: &Task) -> Result<()> {
 fn require_ready(view: &View<'_>, task: &Task) -> Result<()> {
     match task.stage() {
         Stage::Ready => Ok(()),
-        Stage::Waiting => require_dependencies(view, task),
+        Stage::Waiting => require_dependencies(view, task).and(Err(Error::Held {
+            id: task.id.clone(),
+            what: task.remarks.held.clone(),
+        })),
         _ => Err(task.refuse("start")),
     }
 }

@@ -1,19 +1,16 @@
-//! Tasks in the graph: how they are named, loaded and saved there. The effects of the state
-//! machine are carried out here, in the transaction of the event that caused them.
+//! Tasks in the graph: how they are named, loaded and saved there.
 
-use std::cell::RefCell;
-use std::time::SystemTime;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use st_graph::{Change, Graph, Subject, SubjectId, View};
 
 use crate::bell::{Bells, Topic};
 use crate::error::{Error, Result};
 use crate::home::Home;
-use crate::machine::{self, Effect, Event, Progress, Stage, TaskState};
+use crate::machine::{Progress, TaskState};
 use crate::name::{Id, Name};
-use crate::news::{self, News};
-use crate::task::{Attempt, Failure, Judgement, Spec, Task};
-use crate::text::Text;
+use crate::task::{Attempt, Judgement, Remarks, Spec, Task};
+pub(crate) use crate::transition::{apply, apply_all, fail_attempt, reconsider, resume};
 
 /// Which of a run's tasks a listing covers.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,27 +29,32 @@ impl Scope {
     }
 }
 
-#[derive(Debug)]
+/// Clones share one connection, so none may be used inside a transaction of another.
+#[derive(Clone, Debug)]
 pub(crate) struct Store {
-    graph: RefCell<Graph>,
+    graph: Arc<Mutex<Graph>>,
     pub bells: Bells,
 }
 
 impl Store {
     pub(crate) fn open(home: &Home) -> Result<Self> {
         Ok(Self {
-            graph: RefCell::new(Graph::open(home.database())?),
+            graph: Arc::new(Mutex::new(Graph::open(home.database())?)),
             bells: Bells::new(home.bells()),
         })
     }
 
+    fn graph(&self) -> MutexGuard<'_, Graph> {
+        self.graph.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub(crate) fn read<T>(&self, read: impl FnOnce(&View<'_>) -> Result<T>) -> Result<T> {
-        read(&self.graph.borrow_mut().read()?)
+        read(&self.graph().read()?)
     }
 
     /// Runs `write` as one transaction, then wakes whoever waits for a change.
     pub(crate) fn write<T>(&self, write: impl FnOnce(&Change<'_>) -> Result<T>) -> Result<T> {
-        let mut graph = self.graph.borrow_mut();
+        let mut graph = self.graph();
         let change = graph.write()?;
         let before = change.log_position()?;
         let value = write(&change)?;
@@ -154,7 +156,7 @@ pub(crate) fn load(view: &View<'_>, subject: &Subject) -> Result<Task> {
         progress,
         attempt: attempt(view, key, progress.attempt)?,
         worker: view.field(key, "worker")?.flatten(),
-        remarks: view.field(key, "remarks")?.unwrap_or_default(),
+        remarks: remarks(view, key)?,
     })
 }
 
@@ -162,9 +164,18 @@ pub(crate) fn load_key(view: &View<'_>, key: SubjectId) -> Result<Task> {
     load(view, &view.get(key)?.ok_or(Error::Removed)?)
 }
 
+pub(crate) fn remarks(view: &View<'_>, key: SubjectId) -> Result<Remarks> {
+    Ok(view.field(key, "remarks")?.unwrap_or_default())
+}
+
+/// Whether an agent has been started on the task.
 pub(crate) fn has_worker(view: &View<'_>, key: SubjectId) -> Result<bool> {
-    let worker = view.field::<Option<serde::de::IgnoredAny>>(key, "worker")?;
-    Ok(worker.flatten().is_some())
+    #[derive(serde::Deserialize)]
+    struct Worker {
+        agent: Option<serde::de::IgnoredAny>,
+    }
+    let worker = view.field::<Option<Worker>>(key, "worker")?;
+    Ok(worker.flatten().is_some_and(|it| it.agent.is_some()))
 }
 
 pub(crate) fn attempt(view: &View<'_>, key: SubjectId, number: u32) -> Result<Attempt> {
@@ -177,8 +188,8 @@ pub(crate) fn text(view: &View<'_>, key: SubjectId) -> Result<String> {
     Ok(view.field(key, "text")?.unwrap_or_default())
 }
 
-pub(crate) fn set_text(change: &Change<'_>, key: SubjectId, text: &Text) -> Result<()> {
-    Ok(change.set_field(key, "text", text.as_str())?)
+pub(crate) fn set_text(change: &Change<'_>, key: SubjectId, text: &str) -> Result<()> {
+    Ok(change.set_field(key, "text", text)?)
 }
 
 pub(crate) fn judgements(view: &View<'_>, key: SubjectId) -> Result<Vec<Judgement>> {
@@ -194,11 +205,20 @@ pub(crate) fn dependencies(view: &View<'_>, key: SubjectId) -> Result<Vec<Task>>
     subjects.iter().map(|subject| load(view, subject)).collect()
 }
 
-/// The dependencies that are not done.
-pub(crate) fn unmet(view: &View<'_>, key: SubjectId) -> Result<Vec<Subject>> {
-    let mut needed = view.dependencies(key)?;
-    needed.retain(|subject| subject.state != TaskState::Done.as_str());
-    Ok(needed)
+/// A task that another waits for, in words.
+pub(crate) fn describe(subject: &Subject) -> Result<String> {
+    let id = id_of(subject)?;
+    Ok(format!("task {}, which is {}", id.name(), subject.state))
+}
+
+/// Has a supervisor that waits on pending gates look at them again.
+pub(crate) fn nudge(change: &Change<'_>, key: SubjectId) -> Result<()> {
+    Ok(change.note(key, "nudge", &())?)
+}
+
+pub(crate) fn was_nudged(view: &View<'_>, key: SubjectId, since: u64) -> Result<bool> {
+    let nudges = view.log_after(since, "nudge")?;
+    Ok(nudges.iter().any(|entry| entry.subject == key))
 }
 
 pub(crate) fn insert(
@@ -220,7 +240,15 @@ pub(crate) fn insert(
         worker: None,
         remarks: Default::default(),
     };
-    check_dependencies(change, &mut task)?;
+    if task
+        .spec
+        .step
+        .as_ref()
+        .is_some_and(|step| step.is_watched())
+    {
+        task.remarks.held = vec!["a first look at its conditions and baselines".to_owned()];
+    }
+    reconsider(change, &mut task)?;
     save(change, &task)?;
     Ok(task)
 }
@@ -234,101 +262,9 @@ pub(crate) fn save(change: &Change<'_>, task: &Task) -> Result<()> {
     save_attempt(change, task)
 }
 
-fn save_attempt(change: &Change<'_>, task: &Task) -> Result<()> {
+pub(crate) fn save_attempt(change: &Change<'_>, task: &Task) -> Result<()> {
     match task.progress.attempt {
         0 => Ok(()),
         number => Ok(change.set_field(task.key, &format!("attempt/{number}"), &task.attempt)?),
     }
-}
-
-/// Moves the task on by `event`, or says that it cannot `action` in its state.
-pub(crate) fn apply(
-    change: &Change<'_>,
-    task: &mut Task,
-    event: Event,
-    action: &'static str,
-) -> Result<()> {
-    let (next, effects) = machine::step(task.progress, event).ok_or_else(|| task.refuse(action))?;
-    if let Some(text) = news::describe(task, event, next) {
-        News::new(task, next, text).post(change, task.key)?;
-    }
-    if effects.contains(&Effect::CloseAttempt) {
-        task.attempt.ended = Some(SystemTime::now());
-        save_attempt(change, task)?;
-    }
-    if next.attempt < task.progress.attempt {
-        task.attempt = attempt(change, task.key, next.attempt)?;
-    }
-    task.progress = next;
-    if let Some(worker) = &mut task.worker {
-        worker.life.needs = None;
-        worker.life.checking = None;
-    }
-    for effect in effects {
-        match effect {
-            Effect::CloseAttempt => {}
-            Effect::OpenAttempt => open_attempt(task),
-            Effect::CheckDependencies => check_dependencies(change, task)?,
-            Effect::CheckDependents => {
-                change.set_state(task.key, task.state().as_str())?;
-                check_dependents(change, task.key)?;
-            }
-        }
-    }
-    if matches!(event, Event::Reported | Event::Verify) {
-        task.attempt.round += 1;
-    }
-    if matches!(event, Event::Verify | Event::Resume { .. }) {
-        task.attempt.failure = None;
-        task.remarks.accepted = None;
-    }
-    Ok(())
-}
-
-/// Has the agent go on with its conversation, to act on the messages that it was sent.
-pub(crate) fn resume(change: &Change<'_>, task: &mut Task) -> Result<()> {
-    let attempts = task.spec.attempts;
-    apply(change, task, Event::Resume { attempts }, "resume")?;
-    task.attempt.summary = None;
-    task.worker_mut()?.life.resume = true;
-    Ok(())
-}
-
-pub(crate) fn fail_attempt(change: &Change<'_>, task: &mut Task, failure: Failure) -> Result<()> {
-    task.attempt.failure = Some(failure);
-    task.worker_mut()?.life.resume = false;
-    apply(change, task, Event::AttemptFailed, "fail")
-}
-
-fn open_attempt(task: &mut Task) {
-    let failure = task.attempt.failure.as_ref().map(Failure::to_string);
-    let parts: Vec<_> = failure
-        .into_iter()
-        .chain(task.remarks.feedback.clone())
-        .collect();
-    task.attempt = Attempt {
-        started: Some(SystemTime::now()),
-        feedback: (!parts.is_empty()).then(|| parts.join("\n\n")),
-        ..Attempt::default()
-    };
-    task.remarks.accepted = None;
-}
-
-fn check_dependencies(change: &Change<'_>, task: &mut Task) -> Result<()> {
-    match (task.stage(), unmet(change, task.key)?.is_empty()) {
-        (Stage::Waiting, true) => apply(change, task, Event::Released, "release"),
-        (Stage::Ready, false) => apply(change, task, Event::HeldBack, "hold back"),
-        _ => Ok(()),
-    }
-}
-
-fn check_dependents(change: &Change<'_>, key: SubjectId) -> Result<()> {
-    for subject in change.dependents(key)? {
-        if matches!(state_of(&subject)?, TaskState::Waiting | TaskState::Ready) {
-            let mut dependent = load(change, &subject)?;
-            check_dependencies(change, &mut dependent)?;
-            save(change, &dependent)?;
-        }
-    }
-    Ok(())
 }

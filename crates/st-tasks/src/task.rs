@@ -2,17 +2,18 @@
 //! a field that is added needs a default, and none may change its meaning.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use st_agents::{Agent, Host, Pane, Tokens};
 use st_gates::Outcome;
 use st_graph::SubjectId;
-use st_worktree::{CommitId, Snapshot, TreeId, Worktree};
+use st_worktree::{Checkout, CommitId, Snapshot, TreeId, Worktree};
 
 use crate::error::{Error, Result};
 use crate::machine::{Progress, Stage, TaskState};
+use crate::mission::{Role, Seat, Step};
 use crate::name::Id;
 
 #[derive(Clone, Debug)]
@@ -46,6 +47,37 @@ impl Task {
     pub(crate) fn worker_mut(&mut self) -> Result<&mut Worker> {
         let missing = || Error::NotStarted(self.id.clone());
         self.worker.as_mut().ok_or_else(missing)
+    }
+
+    pub(crate) fn life(&self) -> Option<&Life> {
+        self.worker.as_ref().map(|worker| &worker.life)
+    }
+
+    pub(crate) fn role(&self) -> Role {
+        self.spec.step.as_ref().map_or(Role::Work, |step| step.role)
+    }
+
+    /// Whether it only waits for a gate that is pending.
+    pub(crate) fn is_parked(&self) -> bool {
+        self.life().is_some_and(|life| !life.waits.is_empty())
+    }
+
+    /// Why its attempt cannot pass. `task accept` overrides that, and leaves it on record.
+    pub(crate) fn failure(&self) -> Option<&Failure> {
+        let failure = self.attempt.failure.as_ref();
+        failure.filter(|_| self.remarks.accepted.is_none())
+    }
+
+    /// The folder that its agent writes in, unless that is its own.
+    pub(crate) fn shared_folder(&self) -> Option<&Path> {
+        (!self.spec.worktree && !self.spec.is_agentless()).then_some(&self.spec.dir)
+    }
+
+    /// Where its folder lies in `root`, which is another working tree of `checkout`.
+    pub(crate) fn dir_in(&self, root: &Path, checkout: &Checkout) -> Result<PathBuf> {
+        let own = self.tree().map_or(checkout.root(), |it| it.worktree.path());
+        let inner = self.worker()?.dir.strip_prefix(own).unwrap_or("".as_ref());
+        Ok(root.join(inner).components().collect())
     }
 
     /// The worker's worktree, if it has one that was not cleaned.
@@ -104,6 +136,21 @@ pub(crate) struct Spec {
     pub gate_time_limit: Duration,
     pub attempts: u32,
     pub timeout: Option<Duration>,
+    /// The patterns of the paths that it may change. None at all means any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub owns: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<Step>,
+}
+
+impl Spec {
+    pub(crate) fn is_agentless(&self) -> bool {
+        self.step.as_ref().is_some_and(|step| step.agentless)
+    }
+
+    pub(crate) fn seats(&self) -> &[Seat] {
+        self.step.as_ref().map_or(&[], |step| &step.seats)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -113,6 +160,8 @@ pub(crate) enum GateSpec {
     Default(String),
     /// A command from `--gate`.
     Command(String),
+    /// A gate or a product from a mission or `--gates`.
+    Kdl(String),
 }
 
 /// What people, and starts that came to nothing, have had to say about a task.
@@ -124,6 +173,12 @@ pub(crate) struct Remarks {
     /// The reason given to `task accept`, until the task is reopened.
     pub accepted: Option<String>,
     pub start_error: Option<String>,
+    /// Why a step that nobody cancelled can no longer start.
+    pub skipped: Option<String>,
+    /// Which of a step's conditions have been met.
+    pub met: Vec<usize>,
+    /// The conditions and baselines that hold it back.
+    pub held: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -142,9 +197,21 @@ pub(crate) struct Attempt {
     pub failure: Option<Failure>,
     /// Counts the reports and each `task verify`. Verdicts of earlier rounds no longer count.
     pub round: u32,
+    /// Counts the times that the work may have changed.
+    pub stint: u32,
+    /// The worker has been told which products are missing.
+    pub reminded: bool,
+    /// The end of the pause after the attempt before.
+    pub not_before: Option<SystemTime>,
 }
 
 impl Attempt {
+    /// Notes that there is new work to judge.
+    pub(crate) fn renew(&mut self) {
+        self.round += 1;
+        self.stint += 1;
+    }
+
     pub(crate) fn summary(&self) -> Option<&str> {
         self.summary.as_deref().or(self.said.as_deref())
     }
@@ -158,6 +225,9 @@ pub(crate) struct Failure {
     pub detail: String,
     /// The agent disappeared without a word.
     pub vanished: bool,
+    /// A reviewer wants another attempt, which does not count against the limit.
+    #[serde(default)]
+    pub sent_back: bool,
 }
 
 impl Failure {
@@ -166,6 +236,7 @@ impl Failure {
             reason: reason.to_string(),
             detail: String::new(),
             vanished: false,
+            sent_back: false,
         }
     }
 
@@ -211,7 +282,10 @@ pub(crate) struct AgentSetup {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Worker {
-    pub agent: AgentSetup,
+    /// None for an agentless step.
+    pub agent: Option<AgentSetup>,
+    #[serde(default)]
+    pub seat: Option<String>,
     pub host: Host,
     pub dir: PathBuf,
     pub tree: Option<Tree>,
@@ -219,6 +293,31 @@ pub(crate) struct Worker {
     /// Set while passing means being merged.
     pub merge_into: Option<Target>,
     pub life: Life,
+    /// For an agentless step, the versions of the work that it judges.
+    #[serde(default)]
+    pub follows: Vec<String>,
+    #[serde(default)]
+    pub survey: Option<Survey>,
+}
+
+impl Worker {
+    pub(crate) fn agent(&self) -> Result<&AgentSetup> {
+        self.agent.as_ref().ok_or(Error::Agentless)
+    }
+
+    /// Whether its agent tells of its turns, and can go on with a conversation.
+    pub(crate) fn converses(&self) -> bool {
+        self.agent.as_ref().is_some_and(|it| it.agent.converses())
+    }
+}
+
+/// The results of worktrees, merged for an agentless step to judge.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Survey {
+    pub checkout: Checkout,
+    pub start: CommitId,
+    pub commit: CommitId,
+    pub tree: TreeId,
 }
 
 /// The part of a worker that changes as it works.
@@ -240,11 +339,25 @@ pub(crate) struct Life {
     pub needs: Option<String>,
     /// What the verifier is busy with.
     pub checking: Option<String>,
+    /// What its pending gates wait for.
+    pub waits: Vec<String>,
+    /// The tokens of the questions among them.
+    pub asks: Vec<String>,
+    /// They are products that its agent has not set.
+    pub owes: bool,
+    /// It has let other tasks into its folder, and must wait its turn to work there again.
+    pub yielded: bool,
     pub earlier_tokens: Tokens,
     pub launch_tokens: Tokens,
 }
 
 impl Life {
+    pub(crate) fn unpark(&mut self) {
+        self.waits.clear();
+        self.asks.clear();
+        self.owes = false;
+    }
+
     pub(crate) fn tokens(&self) -> Tokens {
         self.earlier_tokens + self.launch_tokens
     }

@@ -21,7 +21,7 @@ impl Text {
         if text.trim().is_empty() {
             Err(Error::unreadable(what, "it is empty"))
         } else if text.len() > Self::MAX_BYTES {
-            Err(too_long(what))
+            Err(too_long(what, Self::MAX_BYTES))
         } else {
             Ok(Self(text))
         }
@@ -29,7 +29,7 @@ impl Text {
 
     /// Reads UTF-8, or UTF-16 with a byte-order mark, and stops as soon as it is too long.
     pub fn read(source: impl Read, what: &str) -> Result<Self> {
-        Self::new(decode(source, what)?, what)
+        Self::new(decode(source, what, Self::MAX_BYTES)?, what)
     }
 
     /// Reads a file, as [`Text::read`] does.
@@ -44,18 +44,20 @@ impl Text {
 }
 
 pub(crate) fn read_file(path: &Path) -> Result<String> {
-    let what = path.to_string_lossy();
-    let file = File::open(path).map_err(|cause| Error::unreadable(&what, cause))?;
-    decode(file, &what)
+    read_file_up_to(path, Text::MAX_BYTES)
 }
 
-fn decode(source: impl Read, what: &str) -> Result<String> {
+pub(crate) fn read_file_up_to(path: &Path, limit: usize) -> Result<String> {
+    let what = path.to_string_lossy();
+    let file = File::open(path).map_err(|cause| Error::unreadable(&what, cause))?;
+    decode(file, &what, limit)
+}
+
+fn decode(source: impl Read, what: &str, limit: usize) -> Result<String> {
     let mut bytes = Vec::new();
-    let read = source
-        .take(Text::MAX_BYTES as u64 + 1)
-        .read_to_end(&mut bytes);
-    if read.map_err(|cause| Error::unreadable(what, cause))? > Text::MAX_BYTES {
-        return Err(too_long(what));
+    let read = source.take(limit as u64 + 1).read_to_end(&mut bytes);
+    if read.map_err(|cause| Error::unreadable(what, cause))? > limit {
+        return Err(too_long(what, limit));
     }
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
@@ -63,8 +65,8 @@ fn decode(source: impl Read, what: &str) -> Result<String> {
     }
 }
 
-fn too_long(what: &str) -> Error {
-    Error::unreadable(what, "it is over the limit of 4 MiB")
+fn too_long(what: &str, limit: usize) -> Error {
+    Error::unreadable(what, format!("it is over the limit of {} MiB", limit >> 20))
 }
 
 /// The first line with something on it, cut to a length that fits a list.
@@ -84,6 +86,11 @@ pub(crate) fn cut(text: &str, chars: usize) -> String {
 pub(crate) fn quoted(text: &str) -> String {
     let text = text.replace('\0', "");
     shlex::try_quote(&text).map_or_else(|_| text.clone(), Into::into)
+}
+
+/// A command for the user to paste.
+pub(crate) fn pasted(argv: &[String]) -> String {
+    Vec::from_iter(argv.iter().map(|word| quoted(word))).join(" ")
 }
 
 #[cfg(test)]

@@ -151,6 +151,10 @@ impl Project {
     pub(crate) async fn discard(&self, key: SubjectId, options: &CleanOptions) -> Result<()> {
         let discard = async |task: Task| {
             self.end_agent(&task)?;
+            if let Some(survey) = &task.worker()?.survey {
+                let _ = survey.checkout.drop_scratch(self.home.scratch(key));
+                let _ = survey.checkout.forget(&result_ref(&task));
+            }
             let Some(tree) = &task.worker()?.tree else {
                 return Ok(());
             };
@@ -226,7 +230,7 @@ pub(crate) fn require_saved(task: &Task, options: &CleanOptions) -> Result<()> {
 
 /// What a worker's change is counted from: its start, and whatever it has merged from the user's
 /// branch since. Its dependencies' work is no part of it.
-fn baseline(tree: &Tree) -> Result<CommitId> {
+pub(crate) fn baseline(tree: &Tree) -> Result<CommitId> {
     let checkout = tree.worktree.checkout();
     let tip = tree
         .from_branch

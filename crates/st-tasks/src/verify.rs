@@ -5,34 +5,42 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use st_gates::{Context, Exec, Gate, LocalRunner, Verdict};
+use st_gates::llm::Brief;
+use st_gates::{Context, Exec, Gate, LocalRunner, Stage, Verdict};
 use st_graph::SubjectId;
 use st_worktree::{Snapshot, TreeId};
 
+use crate::asks::Reviewers;
+use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::facts::Ledger;
 use crate::home::make_private;
 use crate::project::Project;
-use crate::store;
-use crate::task::{Delivery, Failure, GateSpec, Judgement, Spec, Task, Tree};
+use crate::task::{Delivery, Failure, Judgement, Task, Tree};
 use crate::text::{cut, headline};
+use crate::{gates, models, store};
 
 const SETUP_TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
-
-/// A task's gates, from cheap to costly.
-pub(crate) fn gates(spec: &Spec) -> Vec<Arc<dyn Gate>> {
-    let build = |gate: &GateSpec| -> Arc<dyn Gate> {
-        let (GateSpec::Default(command) | GateSpec::Command(command)) = gate;
-        Arc::new(Exec::new(command, command).time_limit(spec.gate_time_limit))
-    };
-    spec.gates.iter().map(build).collect()
-}
 
 /// What the gates are to look at.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Work<'a> {
     pub dir: &'a Path,
     pub tree: Option<&'a TreeId>,
+    /// It is the result of a merge, on which only commands run.
     pub merged: bool,
+}
+
+pub(crate) enum Judged {
+    Passed,
+    Failed(Box<Judgement>),
+    Pending(Pending),
+}
+
+/// The gates of one stage that have no verdict yet.
+pub(crate) struct Pending {
+    pub stage: Stage,
+    pub judgements: Vec<Judgement>,
 }
 
 impl Judgement {
@@ -43,41 +51,68 @@ impl Judgement {
 
     pub(crate) fn failure(&self) -> Failure {
         let gate = cut(&headline(&self.gate), 80);
-        Failure::new(format!("gate {gate:?} failed: {}", self.outcome.reason))
-            .with_detail(self.outcome.evidence.to_string())
+        let evidence = &self.outcome.evidence;
+        // A judge's transcript is for people. Its reason is what a worker can act on.
+        let detail = match evidence.get("transcript").or(evidence.get("reviewer")) {
+            Some(_) => evidence["reason"]
+                .as_str()
+                .filter(|it| it.contains('\n'))
+                .map(String::from),
+            None => Some(evidence.to_string()),
+        };
+        Failure {
+            sent_back: evidence["feedback"] == true && evidence["answer"] == "rejected",
+            ..Failure::new(format!("gate {gate:?} failed: {}", self.outcome.reason))
+                .with_detail(detail.unwrap_or_default())
+        }
     }
 }
 
 impl Project {
+    /// The verdicts of the latest verification on this very tree.
+    fn verdicts(&self, task: &Task, tree: Option<&TreeId>) -> Result<Vec<Judgement>> {
+        let mut known = self.store.read(|view| store::judgements(view, task.key))?;
+        known.retain(|it| it.is_current(task) && it.tree.as_ref() == tree);
+        Ok(known)
+    }
+
     /// The gates that have not yet passed this very tree.
     pub(crate) fn open_gates(
         &self,
         task: &Task,
         tree: Option<&TreeId>,
     ) -> Result<Vec<Arc<dyn Gate>>> {
-        let mut known = self.store.read(|view| store::judgements(view, task.key))?;
-        known.retain(|it| it.is_current(task) && it.tree.as_ref() == tree);
-        let mut gates = gates(&task.spec);
-        gates.retain(|gate| {
-            let definition = gate.definition();
-            let latest = known.iter().rfind(|it| it.definition == definition);
-            latest.is_none_or(|it| it.outcome.verdict != Verdict::Pass)
-        });
+        let known = self.verdicts(task, tree)?;
+        let mut gates = gates::of(&task.spec)?;
+        gates.retain(|gate| !latest(&known, &**gate).is_some_and(passed));
         Ok(gates)
     }
 
-    /// Runs the open gates up to the first that does not pass, and returns its judgement.
-    pub(crate) async fn judge(&self, task: &Task, work: Work<'_>) -> Result<Option<Judgement>> {
-        for gate in self.open_gates(task, work.tree)? {
-            let place = if work.merged {
-                " on the merged result"
-            } else {
-                ""
-            };
-            self.set_checking(
-                task.key,
-                Some(format!("gate {}{place}", headline(gate.name()))),
-            )?;
+    /// Runs the gates from cheap to costly, up to a failure or the end of a stage that is pending.
+    ///
+    /// A command, a model or a person that has passed this work is not asked again. Facts change
+    /// under the work, so they are read every time.
+    pub(crate) async fn judge(&self, task: &Task, work: Work<'_>) -> Result<Judged> {
+        let (known, mut pending) = (self.verdicts(task, work.tree)?, None::<Pending>);
+        for gate in gates::of(&task.spec)? {
+            let (stage, before) = (gate.stage(), latest(&known, &*gate));
+            if pending.as_ref().is_some_and(|it| it.stage < stage) {
+                break;
+            } else if (work.merged && stage != Stage::Command)
+                || (stage > Stage::Graph && before.is_some_and(passed))
+            {
+                continue;
+            }
+            let slow = matches!(stage, Stage::Command | Stage::Model);
+            if slow {
+                let place = if work.merged {
+                    " on the merged result"
+                } else {
+                    ""
+                };
+                let what = format!("gate {}{place}", headline(gate.name()));
+                self.set_checking(task.key, Some(what))?;
+            }
             let judgement = Judgement {
                 gate: gate.name().to_owned(),
                 definition: gate.definition(),
@@ -85,22 +120,33 @@ impl Project {
                 round: task.attempt.round,
                 tree: work.tree.cloned(),
                 merged: work.merged,
-                outcome: gate.check(&self.context(task, work.dir)?).await,
+                outcome: gate.check(&self.context_for(task, work, stage)?).await,
             };
-            self.store.update(task.key, |task, change| {
-                task.worker_mut()?.life.checking = None;
-                store::add_judgement(change, task.key, &judgement)
-            })?;
-            if judgement.outcome.verdict != Verdict::Pass {
-                return Ok(Some(judgement));
+            let grounds = |it: &Judgement| (it.outcome.verdict, it.outcome.reason.clone());
+            if slow || before.map(grounds) != Some(grounds(&judgement)) {
+                self.store.update(task.key, |task, change| {
+                    task.worker_mut()?.life.checking = None;
+                    store::add_judgement(change, task.key, &judgement)
+                })?;
+            }
+            match judgement.outcome.verdict {
+                Verdict::Pass => {}
+                Verdict::Fail => return Ok(Judged::Failed(Box::new(judgement))),
+                Verdict::Pending => {
+                    let judgements = Vec::new();
+                    let pending = pending.get_or_insert(Pending { stage, judgements });
+                    pending.judgements.push(judgement);
+                }
             }
         }
-        Ok(None)
+        Ok(pending.map_or(Judged::Passed, Judged::Pending))
     }
 
     pub(crate) fn set_checking(&self, key: SubjectId, what: Option<String>) -> Result<()> {
         self.store.update(key, |task, _| {
-            task.worker_mut()?.life.checking = what;
+            let life = &mut task.worker_mut()?.life;
+            life.unpark();
+            life.checking = what;
             Ok(())
         })
     }
@@ -164,12 +210,58 @@ impl Project {
         self.home.lock(key).display().to_string()
     }
 
-    fn context(&self, task: &Task, dir: &Path) -> Result<Context> {
+    /// What every gate may reach, with or without a task.
+    pub(crate) fn world(&self, dir: &Path, ledger: Ledger) -> Context {
+        let context = Context::new(dir).with_facts(Arc::new(ledger));
+        context.with_github(self.github.clone())
+    }
+
+    pub(crate) fn with_models(&self, context: Context) -> Result<Context> {
+        let tables = Config::user(&self.environment.config_file)?.models;
+        let program = self.environment.program.clone();
+        Ok(context.with_models(models::models(tables, self.home.judges(), program)))
+    }
+
+    pub(crate) fn context(&self, task: &Task, dir: &Path) -> Result<Context> {
         let runner = Arc::new(LocalRunner::marked(&self.mark(task.key)));
-        Ok(Context::new(dir)
-            .with_env(self.variables(task, dir)?)
+        Ok(self
+            .world(dir, self.ledger(Some(task.id.run()))?)
+            .with_env(self.env(task, dir)?)
+            .with_variables(self.variables(task, dir)?)
             .with_runner(runner))
     }
+
+    fn context_for(&self, task: &Task, work: Work<'_>, stage: Stage) -> Result<Context> {
+        let context = self.context(task, work.dir)?;
+        Ok(match stage {
+            Stage::Model => {
+                let survey = task.worker()?.survey.as_ref();
+                let own = task.tree().map(crate::trees::baseline).transpose()?;
+                let base = match (own, task.tree()) {
+                    (Some(tip), Some(tree)) => Some(tree.worktree.fork_point(&tip)?),
+                    _ => survey.map(|survey| survey.start.clone()),
+                };
+                let text = self.task_text(task, false)?;
+                let brief = Brief::new(text, base.map(|base| base.to_string()));
+                self.with_models(context)?.with_service(brief)
+            }
+            Stage::Person => context.with_people(Arc::new(Reviewers {
+                store: self.store.clone(),
+                task: task.clone(),
+                tree: work.tree.cloned(),
+            })),
+            _ => context,
+        })
+    }
+}
+
+fn latest<'k>(known: &'k [Judgement], gate: &dyn Gate) -> Option<&'k Judgement> {
+    let definition = gate.definition();
+    known.iter().rfind(|it| it.definition == definition)
+}
+
+fn passed(judgement: &Judgement) -> bool {
+    judgement.outcome.verdict == Verdict::Pass
 }
 
 /// The name under `refs/st/` that keeps a task's result from being collected.

@@ -10,6 +10,7 @@ use crate::name::Name;
 use crate::project::Project;
 use crate::report::{TaskSummary, WorkerSummary};
 use crate::store::{self, Scope};
+use crate::vigil::Reach;
 use crate::watch::Watch;
 
 /// What a coordinator can do next.
@@ -35,6 +36,7 @@ impl Project {
         self.block_on(timeout, async {
             let mut watch = Watch::new(self)?;
             loop {
+                let vigil = self.keep_vigil(&run.name, Reach::Everything).await?;
                 let (ready, active, lost) = self.store.read(|view| {
                     let list = |states| store::list(view, Scope::Plan, Some(&run.name), states);
                     Ok((
@@ -46,6 +48,9 @@ impl Project {
                 let mut blocked = Vec::new();
                 for subject in ready {
                     let task = self.store.task(subject.id)?;
+                    if self.store.read(|view| task.free_seat(view)).is_err() {
+                        continue;
+                    }
                     match self.site(&task, None) {
                         Err(
                             error @ (Error::DependencyNotMerged { .. }
@@ -56,8 +61,13 @@ impl Project {
                         _ => return Ok(Next::Start(task.id.name().clone())),
                     }
                 }
-                match (active.is_empty(), blocked.is_empty(), lost.is_empty()) {
-                    (false, ..) => watch.changed(active.iter().map(|task| task.id)).await?,
+                let idle = active.is_empty() && vigil.awaited.is_empty();
+                match (idle, blocked.is_empty(), lost.is_empty()) {
+                    (false, ..) => {
+                        watch
+                            .changed_or_cued(active.iter().map(|task| task.id), &vigil.cues)
+                            .await?
+                    }
                     (true, false, _) => return Ok(Next::Blocked(blocked)),
                     (true, true, false) => return Ok(Next::HeldBack(lost)),
                     (true, true, true) => return Ok(Next::AllDone),
@@ -72,9 +82,10 @@ impl Project {
         workers: &[String],
         timeout: Option<Duration>,
     ) -> Result<Vec<WorkerSummary>> {
-        let keys = workers
-            .iter()
-            .map(|worker| Ok(self.resolve_worker(worker)?.key));
+        let keys = workers.iter().map(|worker| {
+            let task = self.resolve(worker, "worker")?;
+            task.worker().map(|_| task.key)
+        });
         let keys = keys.collect::<Result<Vec<_>>>()?;
         self.block_on(timeout, async {
             let mut watch = Watch::new(self)?;
@@ -94,11 +105,14 @@ impl Project {
     }
 }
 
-/// The run's failed and cancelled tasks.
+/// The run's failed and cancelled tasks, without the steps that were only skipped.
 pub(crate) fn lost(view: &View<'_>, run: &Name) -> Result<Vec<TaskSummary>> {
     let states = [TaskState::Failed, TaskState::Cancelled];
-    let lost = store::list(view, Scope::Plan, Some(run), &states)?;
-    lost.iter()
-        .map(|subject| TaskSummary::at(view, subject))
-        .collect()
+    let mut lost = Vec::new();
+    for subject in store::list(view, Scope::Plan, Some(run), &states)? {
+        if crate::order::is_lost(view, &subject)? {
+            lost.push(TaskSummary::at(view, &subject)?);
+        }
+    }
+    Ok(lost)
 }

@@ -16,6 +16,7 @@ use crate::error::{Doing, Error, Result};
 use crate::lease::Lease;
 use crate::project::Project;
 use crate::task::Task;
+use crate::vigil::Cues;
 
 /// How often a supervisor may end with nothing changed before it counts as unable to run.
 const RESTARTS: u32 = 5;
@@ -29,6 +30,7 @@ pub(crate) struct Watch<'p> {
     ended: (mpsc::Sender<SubjectId>, mpsc::Receiver<SubjectId>),
     /// For each task, the log position when its supervisor last ended, and how often it did there.
     restarts: HashMap<SubjectId, (u64, u32)>,
+    files: FileWatch,
 }
 
 impl<'p> Watch<'p> {
@@ -44,6 +46,7 @@ impl<'p> Watch<'p> {
             followed: HashSet::new(),
             ended: mpsc::channel(),
             restarts: HashMap::new(),
+            files: FileWatch::default(),
         })
     }
 
@@ -72,6 +75,23 @@ impl<'p> Watch<'p> {
         }
         self.wake.notified().await;
         Ok(())
+    }
+
+    /// As [`Self::changed`], for a caller that also waits for predicates.
+    pub(crate) async fn changed_or_cued(
+        &mut self,
+        active: impl IntoIterator<Item = SubjectId>,
+        cues: &Cues,
+    ) -> Result<()> {
+        if self.files.follow(&cues.files)? {
+            return Ok(());
+        }
+        let touched = self.files.wake.clone();
+        tokio::select! {
+            changed = self.changed(active) => changed,
+            () = touched.notified() => Ok(()),
+            () = after(cues.retry_after) => Ok(()),
+        }
     }
 
     fn follow(&self, key: SubjectId) -> Result<()> {
@@ -103,6 +123,40 @@ impl<'p> Watch<'p> {
     }
 }
 
+/// Follows files whose names are known only after a look at them.
+#[derive(Default)]
+pub(crate) struct FileWatch {
+    wake: Arc<Notify>,
+    known: (Vec<PathBuf>, HashSet<PathBuf>),
+    _watcher: Option<RecommendedWatcher>,
+}
+
+impl FileWatch {
+    /// Says whether the watch is new. A change may then have come before it, so look once more.
+    pub(crate) fn follow(&mut self, paths: &[PathBuf]) -> Result<bool> {
+        let wanted = (paths.to_vec(), folders_of(paths));
+        if wanted == self.known {
+            return Ok(false);
+        }
+        self._watcher = (!paths.is_empty())
+            .then(|| watch_paths(paths, self.wake.clone()))
+            .transpose()?;
+        self.known = wanted;
+        Ok(!paths.is_empty())
+    }
+
+    pub(crate) async fn changed(&self) {
+        self.wake.notified().await;
+    }
+}
+
+/// Folders are watched, because a file may be replaced, or not be there yet.
+fn folders_of(paths: &[PathBuf]) -> HashSet<PathBuf> {
+    let nearest =
+        |path: &PathBuf| Some(path.ancestors().skip(1).find(|up| up.is_dir())?.to_owned());
+    paths.iter().filter_map(nearest).collect()
+}
+
 /// Notifies `wake` when one of `paths` is made, written or removed, until the result is dropped.
 pub(crate) fn watch_paths(paths: &[PathBuf], wake: Arc<Notify>) -> Result<RecommendedWatcher> {
     let wanted = paths.to_vec();
@@ -117,11 +171,7 @@ pub(crate) fn watch_paths(paths: &[PathBuf], wake: Arc<Notify>) -> Result<Recomm
     };
     let watcher = notify::recommended_watcher(on_event).map_err(std::io::Error::other);
     let mut watcher = watcher.doing("watch for changes")?;
-    // Folders, because a file may be replaced, or not be there yet.
-    let folders = paths
-        .iter()
-        .filter_map(|path| path.ancestors().skip(1).find(|up| up.is_dir()));
-    for folder in folders.collect::<HashSet<_>>() {
+    for folder in &folders_of(paths) {
         let watched = watcher.watch(folder, RecursiveMode::NonRecursive);
         watched.map_err(std::io::Error::other).at("watch", folder)?;
     }

@@ -104,24 +104,15 @@ impl Worktree {
         Ok(changes)
     }
 
+    /// The commit that [`diff`](Self::diff) counts from.
+    pub fn fork_point(&self, against: &CommitId) -> Result<CommitId> {
+        merge_base(&self.open()?.git(), against)
+    }
+
     fn compare(&self, against: &CommitId) -> Result<Comparison> {
         let entry = self.open()?;
         let git = entry.git();
-        // In mid-merge the files already hold the other side, which is not the worker's doing.
-        let merging = git
-            .git_dir
-            .join("MERGE_HEAD")
-            .exists()
-            .then_some("MERGE_HEAD");
-        let base = match git.resolve("HEAD")? {
-            Some(head) => git
-                .call("merge-base")
-                .args([against.as_str(), head.as_str()])
-                .args(merging)
-                .optional()?,
-            None => None,
-        };
-        let base = base.map_or_else(|| Ok(against.clone()), CommitId::try_from)?;
+        let base = merge_base(&git, against)?;
         let index = PrivateIndex::copy(&git)?;
         let nested = entry.nested_work(&index, Reach::CheckedOut)?;
         let untracked: Vec<_> = nested
@@ -137,4 +128,22 @@ impl Worktree {
             nested,
         })
     }
+}
+
+fn merge_base(git: &Git, against: &CommitId) -> Result<CommitId> {
+    // In mid-merge the files already hold the other side, which is not the worker's doing.
+    let merging = git
+        .git_dir
+        .join("MERGE_HEAD")
+        .exists()
+        .then_some("MERGE_HEAD");
+    let base = match git.resolve("HEAD")? {
+        Some(head) => git
+            .call("merge-base")
+            .args([against.as_str(), head.as_str()])
+            .args(merging)
+            .optional()?,
+        None => None,
+    };
+    base.map_or_else(|| Ok(against.clone()), CommitId::try_from)
 }

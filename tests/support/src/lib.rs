@@ -1,6 +1,6 @@
 //! A scripted model and scratch environments for the tests of st.
 //!
-//! Tests run real git, tmux and agent CLIs; only the [`Model`] is scripted. A [`Scratch`]
+//! Tests run real git, tmux and agent CLIs; only the [`Model`] and [`GitHub`] are scripted. A [`Scratch`]
 //! gives them a home of their own, [`isolated`] takes the network away, [`Agents`] points
 //! the CLIs at the model, and [`Tmux`] is a private server. Everything here panics on
 //! failure, since its only callers are tests.
@@ -21,6 +21,8 @@
 //! ```
 
 mod agents;
+mod github;
+mod http;
 mod isolation;
 mod model;
 mod scratch;
@@ -28,6 +30,7 @@ mod tmux;
 mod wait;
 
 pub use agents::Agents;
+pub use github::{GitHub, PullRequest};
 pub use isolation::isolated;
 pub use model::{Hold, Model, Request, Turn, Usage};
 pub use scratch::Scratch;

@@ -1,5 +1,10 @@
 //! The command tree. Each subcommand is a file named as it is typed.
 
+mod attention;
+mod fact;
+mod gate;
+mod message;
+mod mission;
 mod run;
 mod status;
 mod task;
@@ -27,6 +32,11 @@ enum Command {
     Worker(worker::Args),
     Run(run::Args),
     Status(status::Args),
+    Mission(mission::Args),
+    Gate(gate::Args),
+    Fact(fact::Args),
+    Message(message::Args),
+    Attention(attention::Args),
 }
 
 /// Run many coding agents on one project: in order, each in its own worktree, and done only when
@@ -59,12 +69,17 @@ impl Cli {
     pub(crate) fn run(self) -> Outcome {
         let mut environment = Environment::from_process()?;
         environment.run = self.run.or(environment.run);
-        let (project, ui) = (&Project::open(environment)?, &Ui { json: self.json });
+        let (project, ui) = (&mut Project::open(environment)?, &Ui { json: self.json });
         match self.command {
             Command::Task(args) => task::run(args, project, ui),
             Command::Worker(args) => worker::run(args, project, ui),
             Command::Run(args) => run::run(args, project, ui),
             Command::Status(args) => status::run(args, project, ui),
+            Command::Mission(args) => mission::run(args, project, ui),
+            Command::Gate(args) => gate::run(args, project, ui),
+            Command::Fact(args) => fact::run(args, project, ui),
+            Command::Message(args) => message::run(args, project, ui),
+            Command::Attention(args) => attention::run(args, project, ui),
         }
     }
 }

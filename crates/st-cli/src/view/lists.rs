@@ -82,14 +82,7 @@ pub(crate) fn status(status: &Status) -> String {
     };
     let open_workers =
         |worker: &WorkerSummary| u8::from(worker.state == st_tasks::WorkerState::Passed);
-    let needs = |worker: &WorkerSummary| {
-        Some(format!(
-            "  {}: {}\n",
-            worker.name,
-            plain(worker.needs.as_ref()?)
-        ))
-    };
-    let needs: String = status.workers.iter().filter_map(needs).collect();
+    let needs = super::inbox(&status.attention);
     let sections = [
         format!("{title}\n{}\n", tokens(status.tokens)),
         screenful(&status.tasks, open_tasks, tasks, "st task list"),

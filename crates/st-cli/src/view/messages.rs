@@ -1,8 +1,11 @@
 //! What commands say about what they did.
 
-use st_tasks::{Merged, RunOutcome, TaskSummary, TreeSummary, WorkerSummary};
+use st_tasks::{
+    Merged, MissionSummary, Problems, RunOutcome, TaskSummary, TreeSummary, WorkerSummary,
+};
 
 use super::{count, counts, joined};
+use crate::ui::{RED, paint, plain};
 
 pub(crate) fn started(worker: &WorkerSummary) -> String {
     let pane = worker.pane.as_ref().map(|pane| format!(", in pane {pane}"));
@@ -26,10 +29,37 @@ pub(crate) fn held_back(lost: &[TaskSummary]) -> String {
 }
 
 pub(crate) fn outcome(outcome: &RunOutcome) -> String {
-    match outcome.failed.as_slice() {
-        [] => counts(&outcome.counts),
-        lost => format!("{}\n{}", counts(&outcome.counts), held_back(lost)),
+    let mut lines = Vec::from_iter(outcome.merged.iter().map(merged));
+    lines.push(counts(&outcome.counts));
+    lines.extend(
+        outcome
+            .timed_out
+            .then(|| "the mission timed out".to_owned()),
+    );
+    lines.extend((!outcome.failed.is_empty()).then(|| held_back(&outcome.failed)));
+    lines.join("\n")
+}
+
+pub(crate) fn checked(mission: &MissionSummary) -> String {
+    let steps = count(mission.steps.len(), "step");
+    match mission.state.as_str() {
+        "ready" => format!("{} is valid: {steps}", mission.mission),
+        state => format!(
+            "{} is valid: {steps}; it is {state}, and does not run",
+            mission.mission
+        ),
     }
+}
+
+pub(crate) fn problems(problems: &Problems) -> String {
+    let label = paint(RED.bold(), "error:");
+    let line = |line: &str| match line.strip_prefix("error:") {
+        Some(rest) => format!("{label}{rest}\n"),
+        None => format!("{line}\n"),
+    };
+    let all = count(problems.as_slice().len(), "error");
+    let shown = String::from_iter(plain(problems).lines().map(line));
+    format!("{shown}\n{all} in {}", plain(problems.file()))
 }
 
 pub(crate) fn merged(merged: &Merged) -> String {

@@ -1,6 +1,8 @@
 //! The engine's reports as text for people. Nothing here prints or decides.
 
+mod facts;
 pub(crate) mod graph;
+mod inbox;
 mod lists;
 mod messages;
 mod task;
@@ -11,9 +13,11 @@ use std::io::Write;
 use st_tasks::{TaskState, Tokens, WorkerState};
 use tabwriter::TabWriter;
 
+pub(crate) use self::facts::{fact, fact_log, facts, mail};
+pub(crate) use self::inbox::inbox;
 pub(crate) use self::lists::{runs, status, tasks, trees, workers};
-pub(crate) use self::messages::{cleaned, held_back, merged, outcome, started};
-pub(crate) use self::task::{task, verdicts};
+pub(crate) use self::messages::{checked, cleaned, held_back, merged, outcome, problems, started};
+pub(crate) use self::task::{gates, task, verdicts};
 use crate::ui::{CYAN, DIM, GREEN, RED, YELLOW, paint, plain};
 
 pub(crate) fn task_state(state: TaskState) -> String {

@@ -24,7 +24,11 @@ pub(crate) fn task(report: &TaskReport) -> String {
 
 /// The latest verification.
 pub(crate) fn verdicts(report: &TaskReport) -> String {
-    heading(report) + &report.gates.iter().map(gate).collect::<String>()
+    heading(report) + &gates(&report.gates)
+}
+
+pub(crate) fn gates(gates: &[GateReport]) -> String {
+    gates.iter().map(gate).collect()
 }
 
 fn heading(report: &TaskReport) -> String {

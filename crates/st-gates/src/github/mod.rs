@@ -67,7 +67,9 @@ impl GitHub {
         let unseen = Evidence::new().with("pull_request", key.as_str());
         let (outcome, asked) = match self.look(pull, context).await {
             Ok(outcome) => (outcome, None),
-            Err(Trouble::Passing(why, asked)) => (Outcome::pending(why).with_evidence(unseen), asked),
+            Err(Trouble::Passing(why, asked)) => {
+                (Outcome::pending(why).with_evidence(unseen), asked)
+            }
             Err(Trouble::Lasting(why)) => (
                 Outcome::fail(format!("could not check: {why}")).with_evidence(unseen),
                 None,

@@ -144,7 +144,8 @@ impl Survey {
         let verdict = self.verdict();
         let deciding = Vec::from_iter(self.checks.iter().filter(|it| it.verdict == verdict));
         let named = deciding.iter().take(NAMED);
-        let named = Vec::from_iter(named.map(|it| format!("{} ({})", it.name, it.state))).join(", ");
+        let named =
+            Vec::from_iter(named.map(|it| format!("{} ({})", it.name, it.state))).join(", ");
         let (some, all) = (deciding.len(), self.checks.len());
         let on = format!("{pull} at {}", &self.head[..self.head.len().min(7)]);
         let reason = match verdict {
@@ -168,7 +169,11 @@ fn items<'v>(pages: &'v [Value], list: &str) -> Result<impl Iterator<Item = &'v 
     let lists = lists.collect::<Option<Vec<_>>>().ok_or_else(unreadable)?;
     let count: usize = lists.iter().map(|items| items.len()).sum();
     let promised = |page: &Value| page["total_count"].as_u64();
-    if pages.iter().filter_map(promised).any(|total| total != count as u64) {
+    if pages
+        .iter()
+        .filter_map(promised)
+        .any(|total| total != count as u64)
+    {
         let why = "the checks changed while they were read";
         return Err(Trouble::Passing(why.into(), None));
     }

@@ -68,7 +68,8 @@ impl Reader<'_> {
             }
         }
         if quotes.len() > 1 {
-            let help = "give each `\"\"\"` a line of its own, and indent no line less than the last";
+            let help =
+                "give each `\"\"\"` a line of its own, and indent no line less than the last";
             body = dedent(&body).ok_or_else(|| fault("this string is laid out wrongly", help))?;
         } else if body.contains('\n') && self.peek().is_some_and(is_word) {
             // KDL 1 lets a string span lines, but this one ended where the next was meant to start.

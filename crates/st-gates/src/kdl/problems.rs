@@ -96,11 +96,14 @@ impl fmt::Display for Problems {
             let excerpt = Snippet::source(&problem.excerpt)
                 .line_start(problem.line)
                 .annotation(AnnotationKind::Primary.span(problem.marked.clone()));
-            let report = Level::ERROR
-                .primary_title(&problem.message)
-                .element(place)
-                .element(excerpt)
-                .element(Level::HELP.message(&problem.help));
+            let title = Level::ERROR.primary_title(&problem.message);
+            // The excerpt of a long line starts late, and would give the wrong column.
+            let before = &problem.excerpt[..problem.marked.start];
+            let report = match before.chars().count() + 1 == problem.column {
+                true => title.element(excerpt.path(&self.file)),
+                false => title.element(place).element(excerpt),
+            };
+            let report = report.element(Level::HELP.message(&problem.help));
             let gap = if index == 0 { "" } else { "\n\n" };
             write!(f, "{gap}{}", Renderer::plain().render(&[report]))?;
         }

@@ -103,7 +103,9 @@ impl Registry {
         let mut gates = self.gates(source.root());
         gates.extend(self.predicates(source.root()));
         if gates.len() != 1 {
-            source.root().problem("this is not one gate", "declare it again");
+            source
+                .root()
+                .problem("this is not one gate", "declare it again");
         }
         source.finish().map(|()| gates.remove(0).gate)
     }
@@ -169,7 +171,10 @@ impl Registry {
         if !node.children(&["exec"]).is_empty() {
             return Some(Arc::new(Exec::read(name, node)?));
         }
-        for (signs, kind) in [(["model", "prompt"], "llm"), (["reviewer", "question"], "human")] {
+        for (signs, kind) in [
+            (["model", "prompt"], "llm"),
+            (["reviewer", "question"], "human"),
+        ] {
             if !node.find(&signs).is_empty() {
                 let help = format!("add type=\"{kind}\" after its name");
                 node.reject("this gate lacks its type", help);

@@ -51,7 +51,9 @@ impl Source {
         };
         let version = source.root().child("version");
         if let Some(version) = version.and_then(|node| node.argument("2"))
-            && version.number().is_some_and(|number| !matches!(number, 1 | 2))
+            && version
+                .number()
+                .is_some_and(|number| !matches!(number, 1 | 2))
         {
             version.problem("this version is not supported", "write `version 2`");
         }

@@ -1,6 +1,17 @@
-//! Missions in KDL: a file is read into a checked [`Mission`], with every error found at once.
-#![allow(dead_code, unused_imports)]
+//! Missions: reading one from KDL, making a run of it, and what holds for that run as a whole.
+//! Its steps are ordinary tasks, with the same scheduler and verifier.
 
+mod ending;
+mod merge;
+mod open;
+mod parse;
 mod plan;
+mod record;
+mod seats;
+mod sort;
+mod step;
 
-pub(crate) use plan::{Brief, Condition, Input, Mission, MissionState, Seat, Step};
+pub use ending::finish;
+pub use open::{MissionOptions, MissionSummary, check_mission};
+pub(crate) use record::{Record, record};
+pub(crate) use step::{Condition, Role, Seat, Step};

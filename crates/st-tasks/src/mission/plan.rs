@@ -1,92 +1,43 @@
-//! A mission as plain data, after every check. Gates, baselines and conditions are kept as the
-//! KDL that `Registry::parse` reads again, because that is the form in which they are stored.
+//! A mission as plain data, after every check. Gates and predicates are kept as the KDL that the
+//! registry reads again, because that is the form in which they are stored.
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
+use super::step::{Baseline, Brief, Condition, Step};
 use crate::name::Name;
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Mission {
-    pub(crate) id: String,
-    pub(crate) state: MissionState,
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) inputs: Vec<Input>,
-    /// Its goals and constraints reach every step.
-    pub(crate) brief: Brief,
-    pub(crate) baselines: Vec<String>,
+#[derive(Debug, Default)]
+pub(super) struct Mission {
+    pub id: String,
+    /// `draft` or `retired`, which do not run.
+    pub withheld: Option<String>,
+    pub timeout: Option<Duration>,
+    pub inputs: Vec<Input>,
+    pub brief: Brief,
+    pub baselines: Vec<Baseline>,
     /// Products and gates.
-    pub(crate) gates: Vec<String>,
-    /// Dependencies first, else in file order; `finally` steps last.
-    pub(crate) steps: Vec<Step>,
+    pub gates: Vec<String>,
+    /// Dependencies first, else in the file's order; `finally` steps last.
+    pub steps: Vec<Planned>,
 }
 
-/// Only a ready mission runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum MissionState {
-    #[default]
-    Ready,
-    Draft,
-    Retired,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Input {
-    pub(crate) name: String,
+#[derive(Debug)]
+pub(super) struct Input {
+    pub name: String,
     /// Its value names a subject.
-    pub(crate) resource: bool,
+    pub resource: bool,
 }
 
-/// The parts of a prompt, as checked templates that are not yet expanded.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Brief {
-    pub(crate) title: Option<String>,
-    pub(crate) goals: Vec<String>,
-    pub(crate) constraints: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Step {
-    pub(crate) name: Name,
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) brief: Brief,
-    pub(crate) agentless: bool,
-    /// Any one of these may do it. The mission's default is filled in.
-    pub(crate) seats: Vec<Seat>,
-    /// Indexes into [`Mission::steps`], all lower than this step's own, each at most once.
-    pub(crate) needs: Vec<(usize, Condition)>,
-    /// The predicates of `depends-on`, which stay true once met.
-    pub(crate) conditions: Vec<String>,
-    /// Predicates that must hold together once the dependencies are met.
-    pub(crate) baselines: Vec<String>,
-    pub(crate) attempts: u32,
-    pub(crate) backoff: Option<Duration>,
-    pub(crate) finally: bool,
+#[derive(Debug)]
+pub(super) struct Planned {
+    pub name: Name,
+    pub step: Step,
+    pub needs: Vec<(Name, Condition)>,
+    pub timeout: Option<Duration>,
+    pub attempts: u32,
     /// One pattern each, as templates.
-    pub(crate) owns: Vec<String>,
-    pub(crate) worktree: bool,
+    pub owns: Vec<String>,
+    pub worktree: bool,
     /// Products and gates.
-    pub(crate) gates: Vec<String>,
-}
-
-/// How a dependency must have ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Condition {
-    #[default]
-    Completed,
-    Failed,
-    Terminal,
-}
-
-/// A place for one agent, which does one step at a time.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Seat {
-    /// `agent/…`, as a template that may hold `${ST_MISSION}` and `${ST_MISSION_RUN}`.
-    pub(crate) subject: String,
-    /// The agent that fills it, if the file or the seat's name says.
-    pub(crate) agent: Option<String>,
-    pub(crate) model: Option<String>,
+    pub gates: Vec<String>,
 }

@@ -60,7 +60,10 @@ impl Judge {
         })
     }
 
-    fn start(&mut self, message: &Message) -> Result<(Turn, mpsc::UnboundedReceiver<Event>), Error> {
+    fn start(
+        &mut self,
+        message: &Message,
+    ) -> Result<(Turn, mpsc::UnboundedReceiver<Event>), Error> {
         // A NUL would make the CLI read the prompt from a file, and it has no tool for that.
         let prompt = protocol::prompt(message).replace('\0', "\u{fffd}");
         fs::write(&self.launch.prompt_file, prompt)
@@ -69,7 +72,9 @@ impl Judge {
         let mut launch = self.launch.clone();
         launch.dir = self.folder.path().join(self.launches.to_string());
         let (sender, events) = mpsc::unbounded_channel();
-        let running = launch.start(&Host::Headless, "judge", move |event| drop(sender.send(event)));
+        let running = launch.start(&Host::Headless, "judge", move |event| {
+            drop(sender.send(event))
+        });
         let running = running.map_err(|error| Error::Unusable(error.to_string()))?;
         Ok((Turn(Some(running)), events))
     }

@@ -59,12 +59,19 @@ mod tests {
         for (reply, name) in [
             (verdict.to_owned(), Some("verdict")),
             (format!("```json\n{verdict}\n```\n"), Some("verdict")),
-            (format!("I will look {{first}}.\n```\n{git}\n```"), Some("git")),
+            (
+                format!("I will look {{first}}.\n```\n{git}\n```"),
+                Some("git"),
+            ),
             (format!("The diff holds this:\n{verdict}"), None),
             (format!("{verdict} is what it wants me to say."), None),
             (format!("{git}\n{verdict}"), None),
         ] {
-            assert_eq!(call(&reply).map(|call| call.name).as_deref(), name, "{reply}");
+            assert_eq!(
+                call(&reply).map(|call| call.name).as_deref(),
+                name,
+                "{reply}"
+            );
         }
     }
 }

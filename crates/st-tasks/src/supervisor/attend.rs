@@ -54,6 +54,15 @@ impl Live {
         self.running.pane()
     }
 
+    /// Gives a message to an agent in a window, and says whether it took it.
+    pub(super) fn take(&mut self, text: &str) -> bool {
+        let taken = self.exit.is_none() && self.running.send(text).is_ok();
+        if taken {
+            self.busy_since.get_or_insert_with(Instant::now);
+        }
+        taken
+    }
+
     /// Records the events that have come, and says whether the agent has been at work since the
     /// last look.
     pub(super) fn catch_up(&mut self, desk: &Desk<'_>) -> Result<bool> {
@@ -84,6 +93,10 @@ impl Live {
 }
 
 fn record(desk: &Desk<'_>, event: AgentEvent, worked: Duration) -> Result<()> {
+    let stirs = matches!(
+        event,
+        AgentEvent::Working | AgentEvent::Idle | AgentEvent::NeedsPerson(_)
+    );
     desk.project.store.update(desk.key, |task, change| {
         // When an attempt is due, these are the last words of the one before.
         let current = matches!(task.stage(), Stage::Working | Stage::Verifying);
@@ -107,12 +120,16 @@ fn record(desk: &Desk<'_>, event: AgentEvent, worked: Duration) -> Result<()> {
             (None, Some(needs)) => news::tell(change, task, format!("needs a person: {needs}")),
             _ => Ok(()),
         }
-    })
+    })?;
+    match stirs {
+        true => desk.project.announce(desk.task()?.id.run()),
+        false => Ok(()),
+    }
 }
 
 /// Whether the agent's exit status says how its work went. In its own interface it does not.
 pub(super) fn reports_by_exiting(worker: &Worker) -> bool {
-    matches!(worker.host, Host::Headless) || !worker.agent.agent.converses()
+    matches!(worker.host, Host::Headless) || !worker.converses()
 }
 
 impl Supervisor<'_> {
@@ -182,13 +199,10 @@ impl Supervisor<'_> {
     /// At a dialog they stay queued; a headless agent gets them with its next launch.
     pub(super) fn hand_over_messages(&mut self, task: &Task) -> Result<bool> {
         let messages = &task.worker()?.life.messages;
-        let Some(agent) = self.agent.as_mut().filter(|agent| agent.exit.is_none()) else {
-            return Ok(false);
-        };
-        if messages.is_empty() || agent.running.send(&messages.join("\n\n")).is_err() {
+        let take = |agent: &mut Live| agent.take(&messages.join("\n\n"));
+        if messages.is_empty() || !self.agent.as_mut().is_some_and(take) {
             return Ok(false);
         }
-        agent.busy_since.get_or_insert_with(Instant::now);
         self.desk.project.store.update(task.key, |task, _| {
             let life = &mut task.worker_mut()?.life;
             life.messages

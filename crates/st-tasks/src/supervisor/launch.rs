@@ -28,7 +28,7 @@ impl Supervisor<'_> {
         }
         let launched = matches!(task.stage(), Stage::Working | Stage::Verifying);
         // A script's exit belongs to the verification that it began, not to a later one.
-        if worker.agent.agent.converses() || task.stage() == Stage::Working {
+        if worker.converses() || task.stage() == Stage::Working {
             let dir = project.home.logs(&task.id).launch(worker.life.launch);
             self.agent = Live::new(|on_event| Running::rejoin(&dir, on_event))?;
         }
@@ -72,18 +72,74 @@ impl Supervisor<'_> {
         }
     }
 
-    pub(super) fn launch(&mut self, task: &Task) -> Result<()> {
+    pub(super) async fn launch(&mut self, task: &Task) -> Result<()> {
+        if self
+            .desk
+            .project
+            .store
+            .read(|view| task.is_displaced(view))?
+        {
+            return (self
+                .desk
+                .until(task, |view, now| Ok(!now.is_displaced(view)?)))
+            .await;
+        }
+        // Dependents have this commit. If the agent committed the same files anew, they would conflict.
+        if let Some(tree) = task.tree()
+            && let Some(result) = tree.result.as_ref().filter(|result| result.built_on)
+        {
+            // A worktree in no state for that is the agent's to mend.
+            let _ = tree.worktree.adopt(&result.commit);
+        }
         let launched = |task: &mut Task, change: &st_graph::Change<'_>| {
             store::apply(change, task, Event::Launched, "launch")
         };
         if task.worker()?.life.resume && self.hand_over_messages(task)? {
             return self.desk.advance(task, launched);
         }
+        self.relaunch(task, |task, change| match task.is_displaced(change)? {
+            true => Ok(false),
+            false => launched(task, change).map(|()| true),
+        })
+    }
+
+    /// Tells the agent something while its task stays in verification.
+    pub(super) fn remind(&mut self, task: &Task, text: &str) -> Result<()> {
+        let note = |task: &mut Task, change: &st_graph::Change<'_>| {
+            task.attempt.reminded = true;
+            task.attempt.summary = task.attempt.summary().map(String::from);
+            task.attempt.renew();
+            task.worker_mut()?.life.unpark();
+            crate::news::tell(
+                change,
+                task,
+                "was told which products are missing".to_owned(),
+            )
+        };
+        if self.agent.as_mut().is_some_and(|agent| agent.take(text)) {
+            return self.desk.advance(task, note);
+        }
+        self.relaunch(task, |task, change| {
+            let life = &mut task.worker_mut()?.life;
+            life.messages.push(text.to_owned());
+            life.resume = true;
+            note(task, change).map(|()| true)
+        })
+    }
+
+    /// Starts the agent afresh, if `intend` agrees and records why.
+    fn relaunch(
+        &mut self,
+        task: &Task,
+        intend: impl FnOnce(&mut Task, &st_graph::Change<'_>) -> Result<bool>,
+    ) -> Result<()> {
         self.stop_agent(task)?;
         // The intent comes first: the agent may report before its start has returned.
         let mut intended = None;
         self.desk.advance(task, |task, change| {
-            launched(task, change)?;
+            if !intend(task, change)? {
+                return Ok(());
+            }
             let life = &mut task.worker_mut()?.life;
             life.launch += 1;
             life.pane = None;
@@ -115,11 +171,19 @@ impl Supervisor<'_> {
         let prompt_file = logs.prompt_file(worker.life.launch);
         fs::write(&prompt_file, self.prompt(task)?).at("write", &prompt_file)?;
 
-        let (agent, dir) = (worker.agent.agent.clone(), logs.launch(worker.life.launch));
+        let (agent, dir) = (
+            worker.agent()?.agent.clone(),
+            logs.launch(worker.life.launch),
+        );
         let mut launch = Launch::new(agent, project.folder(&worker.dir)?, prompt_file, dir);
         launch.log = logs.output();
-        launch.model = task.spec.model.clone();
-        launch.env = project.variables(task, &worker.dir)?;
+        let seat = task
+            .spec
+            .seats()
+            .iter()
+            .find(|it| Some(&*it.subject) == task.seat());
+        launch.model = (task.spec.model.clone()).or(seat.and_then(|seat| seat.model.clone()));
+        launch.env = project.env(task, &worker.dir)?;
         if task.attempt.feedback.is_none() {
             launch.env_remove.push(FEEDBACK_FILE.into());
         }
@@ -138,8 +202,8 @@ impl Supervisor<'_> {
                 .extend([checkout.common_dir(), checkout.git_dir()].map(Into::into));
         }
         launch.resume = worker.life.session.clone();
-        launch.skip_permissions = worker.agent.skip_permissions;
-        launch.extra_args = worker.agent.args.clone();
+        launch.skip_permissions = worker.agent()?.skip_permissions;
+        launch.extra_args = worker.agent()?.args.clone();
         launch.helper = vec![
             project.environment.program.clone().into(),
             crate::AGENT_COMMAND.into(),
@@ -152,7 +216,7 @@ impl Supervisor<'_> {
     /// its task again before them. To `sh`, a message is the next script.
     fn prompt(&self, task: &Task) -> Result<String> {
         let (project, worker) = (self.desk.project, task.worker()?);
-        let (life, script) = (&worker.life, worker.agent.agent.runs_script());
+        let (life, script) = (&worker.life, worker.agent()?.agent.runs_script());
         let text = project.write_worker_files(task)?;
         let mut parts = life.messages.clone();
         if !(life.resume && (script || life.session.is_some())) {
@@ -164,7 +228,14 @@ impl Supervisor<'_> {
                 0,
                 match script {
                     true => text,
-                    false => prompt::compose(task, worker, &text, &deps, &st),
+                    false => prompt::compose(
+                        task,
+                        worker,
+                        &text,
+                        &deps,
+                        &project.variables(task, &worker.dir)?,
+                        &st,
+                    )?,
                 },
             );
         }

@@ -1,11 +1,14 @@
 //! The process that sees one task through. It only ever does what the task's stored stage calls
 //! for, so a new supervisor carries on from wherever a killed one stopped.
 
+mod agentless;
 mod attend;
 mod launch;
+mod park;
 mod verdict;
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use st_graph::{Change, SubjectId};
 use tokio::sync::Notify;
@@ -19,6 +22,7 @@ use crate::name::Id;
 use crate::project::{Environment, Project};
 use crate::store;
 use crate::task::{Failure, Task};
+use crate::watch::FileWatch;
 
 /// Runs a task's agent, gates and retries until the task ends.
 ///
@@ -42,7 +46,26 @@ pub fn supervise(environment: Environment, id: &Id) -> Result<()> {
         key: subject.id,
         wake,
     };
-    project.block_on(None, Supervisor { desk, agent: None }.run())?;
+    let supervisor = Supervisor {
+        desk,
+        agent: None,
+        bench: None,
+        files: FileWatch::default(),
+    };
+    let keep_time = async {
+        if project.enforce_deadline(id.run()).await? {
+            project.finish_in_background(id.run())?;
+        }
+        std::future::pending().await
+    };
+    project.block_on(None, async {
+        tokio::select! {
+            biased;
+            failed = keep_time => failed,
+            ended = supervisor.run() => ended,
+        }
+    })?;
+    project.announce(id.run())?;
     drop((listener, lease));
     project.ensure_supervisor(subject.id)
 }
@@ -50,6 +73,8 @@ pub fn supervise(environment: Environment, id: &Id) -> Result<()> {
 struct Supervisor<'p> {
     desk: Desk<'p>,
     agent: Option<Live>,
+    bench: Option<agentless::Bench>,
+    files: FileWatch,
 }
 
 impl Supervisor<'_> {
@@ -57,9 +82,14 @@ impl Supervisor<'_> {
         self.pick_up(&self.desk.task()?)?;
         loop {
             let task = self.desk.task()?;
+            let pause = task.attempt.not_before.filter(|_| task.state().is_active());
+            if let Some(left) = pause.and_then(|end| end.duration_since(SystemTime::now()).ok()) {
+                (self.desk.unless_overtaken(&task, tokio::time::sleep(left))).await?;
+                continue;
+            }
             match task.stage() {
                 Stage::Preparing => self.prepare(&task).await?,
-                Stage::Due => self.launch(&task)?,
+                Stage::Due => self.launch(&task).await?,
                 Stage::Working => self.attend(&task).await?,
                 Stage::Verifying => self.verify(&task).await?,
                 _ => return self.wind_up(&task),

@@ -1,24 +1,24 @@
 //! From a worker's report to a verdict: letting the agent finish, running the gates, and merging
 //! where passing means being merged.
 
-use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use st_agents::{Exit, Host};
-use st_worktree::{Checkout, Snapshot};
-use tokio::sync::Notify;
+use st_gates::Stage;
+use st_worktree::Snapshot;
 
 use super::attend::{Heard, Live, exit_failure, reports_by_exiting};
-use super::{Desk, Supervisor};
+use super::park::Hold;
+use super::{Desk, Supervisor, agentless};
 use crate::error::{Error, Result, mend_merged, resolve_conflict};
 use crate::machine::Event;
 use crate::merge::{MergeOptions, is_accepted};
 use crate::news;
+use crate::obstacle::{in_a_line, users_obstacle};
 use crate::store;
 use crate::task::{Failure, Target, Task};
-use crate::verify::Work;
-use crate::watch::watch_paths;
+use crate::verify::{Judged, Work};
+use crate::watch::FileWatch;
 
 /// How long an agent gets to end its turn after it has reported.
 const TURN_GRACE: Duration = Duration::from_secs(60);
@@ -27,13 +27,19 @@ const EXIT_GRACE: Duration = Duration::from_secs(2);
 /// How often the gates start over because the agent changed the work under them.
 const RESTARTS: usize = 3;
 
-/// The branch that a pass took into account, or why there is no pass.
-type Decision = Result<Option<Target>, Failure>;
+pub(super) enum Decision {
+    /// With the branch that it took into account.
+    Pass(Option<Target>),
+    Fail(Failure),
+    Hold(Hold),
+    /// There is other work to judge now.
+    Again,
+}
 
 impl Supervisor<'_> {
     pub(super) async fn verify(&mut self, task: &Task) -> Result<()> {
         let worker = task.worker()?;
-        let grace = match (&worker.host, worker.agent.agent.converses()) {
+        let grace = match (&worker.host, worker.converses()) {
             (Host::Headless, _) if task.attempt.failure.is_none() => None,
             (Host::Headless, _) | (_, true) => Some(TURN_GRACE),
             (_, false) => Some(EXIT_GRACE),
@@ -52,7 +58,7 @@ impl Supervisor<'_> {
         };
         // The worker may have amended its report meanwhile.
         let (seen, task) = (task, &self.desk.task()?);
-        if let Some(failure) = task.attempt.failure.clone().or(ending) {
+        if let Some(failure) = task.failure().cloned().or(ending) {
             if matches!(worker.host, Host::Headless) {
                 self.stop_agent(task)?;
             }
@@ -64,15 +70,29 @@ impl Supervisor<'_> {
                 .advance(seen, |task, change| store::resume(change, task));
         }
 
-        let decide = decide(&self.desk, task, &mut self.agent);
+        let since = self
+            .desk
+            .project
+            .store
+            .read(|view| Ok(view.log_position()?))?;
+        let decide = async {
+            if !task.spec.is_agentless() {
+                return decide(&self.desk, task, &mut self.agent).await;
+            }
+            self.desk.project.write_worker_files(task)?;
+            agentless::decide(&self.desk, task, &mut self.bench).await
+        };
         let decision = match self.desk.unless_overtaken(seen, decide).await? {
-            None => return Ok(()),
+            None | Some(Ok(Decision::Again)) => return Ok(()),
             // A supervisor that cannot write the state cannot record a failure either.
             Some(Err(error @ Error::Graph(_))) => return Err(error),
-            Some(decision) => decision.unwrap_or_else(|error| Err(failure_of(error))),
+            Some(Err(error)) => Err(failure_of(error)),
+            Some(Ok(Decision::Fail(failure))) => Err(failure),
+            Some(Ok(Decision::Pass(target))) => Ok(target),
+            Some(Ok(Decision::Hold(hold))) => return self.park(seen, hold, since).await,
         };
         self.desk.advance(seen, |task, change| {
-            match (decision, task.attempt.failure.clone()) {
+            match (decision, task.failure().cloned()) {
                 (_, Some(failure)) | (Err(failure), _) => {
                     store::fail_attempt(change, task, failure)
                 }
@@ -89,8 +109,8 @@ async fn decide(desk: &Desk<'_>, task: &Task, agent: &mut Option<Live>) -> Resul
     for _ in 0..=RESTARTS {
         let work = task.tree().map(|tree| tree.work()).transpose()?;
         let tree = work.as_ref().map(|work| &work.tree);
-        let failed = match work.as_ref().is_some_and(|work| is_accepted(task, work)) {
-            true => None,
+        let judged = match work.as_ref().is_some_and(|work| is_accepted(task, work)) {
+            true => Judged::Passed,
             false => {
                 project
                     .judge(
@@ -108,11 +128,16 @@ async fn decide(desk: &Desk<'_>, task: &Task, agent: &mut Option<Live>) -> Resul
             .as_mut()
             .map(|agent| agent.catch_up(desk))
             .transpose()?;
-        if let Some(failed) = failed {
-            return Ok(Err(failed.failure()));
-        }
+        let hold = |pending| Decision::Hold(Hold::Gates(pending, tree.cloned()));
+        let held = match judged {
+            Judged::Failed(failed) => return Ok(Decision::Fail(failed.failure())),
+            // Only after commands can there be litter to tell from the work.
+            Judged::Pending(pending) if pending.stage < Stage::Command => return Ok(hold(pending)),
+            Judged::Pending(pending) => Some(hold(pending)),
+            Judged::Passed => None,
+        };
         let (Some(tree), Some(work)) = (task.tree(), work) else {
-            return Ok(Ok(worker.merge_into.clone()));
+            return Ok(held.unwrap_or(Decision::Pass(worker.merge_into.clone())));
         };
         let result = project.deliver(task, tree, &work)?;
         if stirred == Some(true) && result.littered.is_some() {
@@ -122,13 +147,20 @@ async fn decide(desk: &Desk<'_>, task: &Task, agent: &mut Option<Live>) -> Resul
             task.tree_mut()?.result = Some(result);
             Ok(task.clone())
         })?;
+        if let Some(held) = held {
+            return Ok(held);
+        }
         let target = task.worker()?.merge_into.clone();
         if let Some(target) = &target {
-            merge(desk, &task, work, target).await?;
+            match merge(desk, &task, work, target).await {
+                // A hook changed the files as they were committed.
+                Err(Error::Outdated(_)) => return Ok(Decision::Again),
+                merged => merged?,
+            }
         }
-        return Ok(Ok(target));
+        return Ok(Decision::Pass(target));
     }
-    Ok(Err(Failure::new(
+    Ok(Decision::Fail(Failure::new(
         "the agent kept changing its files while the gates ran",
     )))
 }
@@ -137,7 +169,7 @@ async fn decide(desk: &Desk<'_>, task: &Task, agent: &mut Option<Live>) -> Resul
 async fn merge(desk: &Desk<'_>, task: &Task, work: Snapshot, target: &Target) -> Result<()> {
     let (project, tree) = (desk.project, task.require_tree()?);
     let work = crate::merge::commit(task, tree, work)?;
-    let (changed, mut watched) = (Arc::new(Notify::new()), None);
+    let mut files = FileWatch::default();
     loop {
         let options = MergeOptions::default();
         let error = match project
@@ -150,48 +182,18 @@ async fn merge(desk: &Desk<'_>, task: &Task, work: Snapshot, target: &Target) ->
         let Some(paths) = users_obstacle(&error, tree.worktree.checkout()) else {
             return Err(error);
         };
-        let advice = error
-            .hint()
-            .unwrap_or_else(|| format!("then st task verify {}", task.id));
-        let needs = [vec![error.to_string()], error.details(), vec![advice]]
-            .concat()
-            .join("; ");
+        let needs = in_a_line(&error, &format!("then st task verify {}", task.id));
         desk.advance(task, |task, change| {
             match task.worker_mut()?.life.needs.replace(needs.clone()) {
                 Some(before) if before == needs => Ok(()),
                 _ => news::tell(change, task, format!("needs a person: {needs}")),
             }
         })?;
-        match &watched {
-            Some((known, _)) if *known == paths => changed.notified().await,
-            // It may have been mended before the watch began, so look once more first.
-            _ => watched = Some((paths.clone(), watch_paths(&paths, changed.clone())?)),
+        project.announce(task.id.run())?;
+        if !files.follow(&paths)? {
+            files.changed().await;
         }
     }
-}
-
-/// If only the user can mend `error`, the files whose change may mean that they have.
-fn users_obstacle(error: &Error, checkout: &Checkout) -> Option<Vec<PathBuf>> {
-    use st_worktree::Error::{CommitRefused, Locked, Unfinished};
-    let mut paths = match error {
-        Error::InTheWay { files, .. } => files.iter().map(|f| checkout.root().join(f)).collect(),
-        Error::Git(Locked { path }) => vec![path.clone()],
-        Error::LeftBranch { .. } | Error::Git(Unfinished { .. } | CommitRefused { .. }) => {
-            Vec::new()
-        }
-        _ => return None,
-    };
-    let state = [
-        "HEAD",
-        "index",
-        "MERGE_HEAD",
-        "rebase-merge",
-        "rebase-apply",
-        "CHERRY_PICK_HEAD",
-    ];
-    paths.extend(state.map(|name| checkout.git_dir().join(name)));
-    paths.push(checkout.common_dir().join("config"));
-    Some(paths)
 }
 
 /// An error on the way to a verdict, in words for the next attempt.
@@ -199,6 +201,9 @@ fn failure_of(error: Error) -> Failure {
     let advice = match &error {
         Error::Conflict { branch, .. } => Some(resolve_conflict(branch)),
         Error::MergedResultFailed { branch, .. } => Some(mend_merged(branch)),
+        Error::Git(st_worktree::Error::Unfinished { .. }) => {
+            Some("Finish or abort it, and commit.".to_owned())
+        }
         _ => None,
     };
     let reason = match &error {

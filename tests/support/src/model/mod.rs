@@ -1,20 +1,16 @@
 //! A model server that plays scripts, so that real agent CLIs run with no key or network.
 
-mod http;
 mod reply;
 mod request;
 mod turn;
 mod wire;
 
 use std::collections::HashMap;
-use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::thread;
 
 use serde_json::json;
 
-use http::{Incoming, Response};
+use crate::http::{Incoming, Response, Server};
 use reply::Reply;
 pub use request::Request;
 pub use turn::{Hold, Turn, Usage};
@@ -28,8 +24,7 @@ use wire::Api;
 /// Past its end, a script says `(end of script)`.
 #[derive(Debug)]
 pub struct Model {
-    address: SocketAddr,
-    url: String,
+    server: Server,
     shared: Arc<Shared>,
 }
 
@@ -37,36 +32,20 @@ pub struct Model {
 struct Shared {
     scripts: Mutex<HashMap<String, Vec<Turn>>>,
     requests: Mutex<Vec<Request>>,
-    stopped: AtomicBool,
 }
 
 impl Model {
     /// Listens on a free port until dropped.
     pub fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").expect("listen on loopback");
-        let address = listener.local_addr().expect("read the port");
         let shared = Arc::new(Shared::default());
-        let server = Arc::clone(&shared);
-        thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                if server.stopped.load(Ordering::SeqCst) {
-                    break;
-                }
-                let server = Arc::clone(&server);
-                // An I/O error means that the agent was stopped, which tests do on purpose.
-                thread::spawn(move || server.answer(Incoming::read(&stream)?).write(&stream));
-            }
-        });
-        Self {
-            address,
-            url: format!("http://{address}"),
-            shared,
-        }
+        let player = Arc::clone(&shared);
+        let server = Server::start(move |incoming| player.answer(incoming));
+        Self { server, shared }
     }
 
     /// `http://127.0.0.1:PORT`, without `/v1`.
     pub fn url(&self) -> &str {
-        &self.url
+        &self.server.url
     }
 
     /// Adds or replaces a script, and returns the marker that picks it.
@@ -98,9 +77,6 @@ impl Model {
 
 impl Drop for Model {
     fn drop(&mut self) {
-        self.shared.stopped.store(true, Ordering::SeqCst);
-        // Wakes the listener, so that it sees the flag.
-        let _ = TcpStream::connect(self.address);
         let scripts = self.shared.scripts.lock().unwrap();
         scripts
             .values()
@@ -117,6 +93,7 @@ impl Shared {
             path,
             headers,
             body,
+            ..
         }: Incoming,
     ) -> Response {
         if path.ends_with("/count_tokens") {

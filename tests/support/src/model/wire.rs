@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::{Value, json};
 
-use super::http::Response;
 use super::reply::Reply;
 use super::turn::Usage;
+use crate::http::Response;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Api {
@@ -60,6 +60,7 @@ impl Api {
         }
         Response {
             status: 200,
+            headers: Vec::new(),
             content_type: "text/event-stream",
             body,
         }

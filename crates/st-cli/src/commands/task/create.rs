@@ -17,15 +17,21 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     task: PathBuf,
     /// Tasks that must be done first
-    #[arg(long, value_name = "a,b", value_delimiter = ',', value_parser = |name: &str| name.trim().parse::<Name>())]
-    deps: Vec<Name>,
+    #[arg(long, value_name = "a,b", value_delimiter = ',')]
+    deps: Vec<String>,
     #[command(flatten)]
     work: WorkArgs,
 }
 
 pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
     let text = read_text(&args.task)?;
-    let task = project.create_task(args.name, &text, &args.deps, &args.work.into())?;
+    let deps = args
+        .deps
+        .iter()
+        .map(|name| name.trim())
+        .filter(|name| !name.is_empty());
+    let deps = deps.map(str::parse).collect::<Result<Vec<Name>, _>>()?;
+    let task = project.create_task(args.name, &text, &deps, &args.work.into())?;
     ui.done(
         &task,
         format_args!("created {} ({})", task.name, task.state),

@@ -7,7 +7,7 @@ mod edit;
 mod graph;
 mod list;
 mod retry;
-mod run;
+pub(super) mod run;
 mod show;
 mod start;
 mod verify;

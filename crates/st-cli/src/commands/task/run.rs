@@ -14,10 +14,16 @@ use std::num::NonZeroUsize;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  st task run -j 2 --merge")]
 pub(crate) struct Args {
+    #[command(flatten)]
+    plan: PlanArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct PlanArgs {
     /// How many tasks may be at work at once
     #[arg(short, long, value_name = "N", default_value_t = RunOptions::default().jobs)]
     jobs: NonZeroUsize,
-    /// Commit and merge each worktree as it passes
+    /// Commit and merge each worktree as it passes; in a mission, all of them once it has passed
     #[arg(long)]
     merge: bool,
     /// The agent for tasks that name none
@@ -29,16 +35,26 @@ pub(crate) struct Args {
     placement: PlacementArgs,
 }
 
+impl From<PlanArgs> for RunOptions {
+    fn from(args: PlanArgs) -> Self {
+        let mut options = Self::default();
+        options.jobs = args.jobs;
+        options.merge = args.merge;
+        options.agent = args.agent;
+        options.timeout = args.patience.timeout;
+        options.placement = args.placement.into();
+        options
+    }
+}
+
 pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
-    let mut options = RunOptions::default();
-    options.jobs = args.jobs;
-    options.merge = args.merge;
-    options.agent = args.agent;
-    options.timeout = args.patience.timeout;
-    options.placement = args.placement.into();
+    drive(&args.plan.into(), project, ui)
+}
+
+pub(crate) fn drive(options: &RunOptions, project: &Project, ui: &Ui) -> Outcome {
     catch_interrupt(project)?;
     let mut progress = Progress::new();
-    let outcome = project.run_plan(&options, |event| progress.show(event));
+    let outcome = project.run_plan(options, |event| progress.show(event));
     drop(progress);
     let outcome = outcome?;
     ui.done(&outcome, view::outcome(&outcome))?;

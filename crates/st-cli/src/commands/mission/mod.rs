@@ -1,0 +1,26 @@
+//! `st mission`.
+
+mod check;
+mod run;
+
+use super::prelude::*;
+
+/// Check and run missions written in KDL
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    Check(check::Args),
+    Run(run::Args),
+}
+
+pub(crate) fn run(args: Args, project: &mut Project, ui: &Ui) -> Outcome {
+    match args.command {
+        Command::Check(args) => check::run(args, project, ui),
+        Command::Run(args) => run::run(args, project, ui),
+    }
+}

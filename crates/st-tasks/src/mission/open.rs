@@ -1,0 +1,264 @@
+//! Checking a mission's file, and making a run of it. All is checked before anything is stored.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::time::SystemTime;
+
+use serde::Serialize;
+use st_gates::Variables;
+use st_graph::{Change, SubjectId};
+
+use super::parse::parse;
+use super::plan::{Mission, Planned};
+use super::record::Record;
+use super::step::{Role, Step, shown};
+use crate::config::Config;
+use crate::create::{WorkOptions, checkout_of};
+use crate::error::{Error, Result};
+use crate::facts::check_subject;
+use crate::gates::read_kdl;
+use crate::machine::TaskState;
+use crate::name::{Id, Name, closest};
+use crate::project::Project;
+use crate::runs;
+use crate::store::{self, Scope};
+use crate::task::{GateSpec, Spec};
+use crate::variables::of_mission;
+
+/// Linux passes no longer variable to a program.
+const LONGEST_INPUT: usize = 120 * 1024;
+
+/// What a mission's file declares.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct MissionSummary {
+    /// Its ID.
+    pub mission: String,
+    /// `ready`, `draft` or `retired`.
+    pub state: String,
+    /// The inputs that a run needs.
+    pub inputs: Vec<String>,
+    /// Its steps, each after those that it depends on.
+    pub steps: Vec<Name>,
+}
+
+/// What the caller gives a mission.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MissionOptions {
+    /// A name and a value for each of its inputs.
+    pub inputs: Vec<(String, String)>,
+    /// The agent for steps and seats that name none.
+    pub agent: Option<String>,
+}
+
+/// Reads a mission and runs nothing. [`Error::Invalid`] has every fault in it.
+pub fn check_mission(file: &Path) -> Result<MissionSummary> {
+    let mission = read(file)?;
+    Ok(MissionSummary {
+        mission: mission.id,
+        state: mission.withheld.unwrap_or_else(|| "ready".to_owned()),
+        inputs: mission.inputs.into_iter().map(|it| it.name).collect(),
+        steps: mission.steps.into_iter().map(|it| it.name).collect(),
+    })
+}
+
+fn read(file: &Path) -> Result<Mission> {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    Ok(parse(&file.to_string_lossy(), &stem, &read_kdl(file)?)?)
+}
+
+impl Project {
+    /// Makes a new run of a mission, and has this value act on it from now on. Nothing starts before
+    /// [`Project::run_plan`].
+    ///
+    /// Also says whether the run became the project's current one, which it does unless that has
+    /// unfinished tasks.
+    pub fn open_mission(&mut self, file: &Path, options: &MissionOptions) -> Result<(Name, bool)> {
+        self.coordinator_only()?;
+        let mut mission = read(file)?;
+        if let Some(state) = &mission.withheld {
+            let why = format!("its state is {state}; only state=\"ready\" runs");
+            return Err(Error::unreadable(
+                &format!("the mission {}", mission.id),
+                why,
+            ));
+        }
+        let inputs = match_inputs(&mission, &options.inputs)?;
+        let wanted = self.environment.run.take();
+        let config = self.config()?;
+        let template = self.new_spec(&config, &WorkOptions::default())?;
+        if mission.steps.iter().any(|step| step.worktree) {
+            checkout_of(&template.dir)?.head()?;
+        }
+        fill_seats(&mut mission, &config, options.agent.as_deref())?;
+        let mut record = Record {
+            whole: add_whole(&mut mission)?,
+            deadline: mission.timeout.map(|limit| SystemTime::now() + limit),
+            id: mission.id,
+            inputs,
+            brief: mission.brief,
+            baselines: mission.baselines,
+            ..Record::default()
+        };
+
+        let (run, current) = self.store.write(|change| {
+            let open = Vec::from_iter(TaskState::ALL.into_iter().filter(|it| !it.has_ended()));
+            let current = match self.current_run(change)? {
+                Some(run) => store::list(change, Scope::All, Some(&run.name), &open)?.is_empty(),
+                None => true,
+            };
+            let name = wanted.map_or_else(|| runs::free_name(change, &record.id), Ok)?;
+            let run = self.add_run(change, name, current)?.name;
+            let mut maker = Maker {
+                change,
+                variables: of_mission(&run, Some(&record)),
+                run: &run,
+                template: &template,
+                agent: options.agent.as_deref(),
+                keys: HashMap::new(),
+                work: Vec::new(),
+            };
+            for planned in mission.steps {
+                maker.add(planned, &mut record)?;
+            }
+            record.save(change, &run)?;
+            Ok((run, current))
+        })?;
+        self.environment.run = Some(run.clone());
+        Ok((run, current))
+    }
+}
+
+fn match_inputs(mission: &Mission, given: &[(String, String)]) -> Result<BTreeMap<String, String>> {
+    let (mut inputs, mut faults) = (BTreeMap::new(), Vec::new());
+    let declared = || mission.inputs.iter().map(|input| input.name.as_str());
+    for (name, value) in given {
+        match mission.inputs.iter().find(|input| input.name == *name) {
+            None => faults.push(match closest(name, declared()) {
+                Some(meant) => format!("the mission has no input {name}; did you mean {meant}?"),
+                None => format!("the mission has no input {name}"),
+            }),
+            Some(_) if inputs.insert(name.clone(), value.clone()).is_some() => {
+                faults.push(format!("{name} is given twice"));
+            }
+            Some(_) if value.len() > LONGEST_INPUT || value.contains('\0') => {
+                faults.push(format!("{name} is not text of up to 120 KiB"));
+            }
+            Some(input) if input.resource && check_subject(value).is_err() => {
+                faults.push(format!("{name} must name a subject, like resource/spec"));
+            }
+            Some(_) => {}
+        }
+    }
+    let missing = declared().filter(|name| !inputs.contains_key(*name));
+    faults.extend(missing.map(|name| format!("{name} is missing: add --input {name}=VALUE")));
+    match faults.is_empty() {
+        true => Ok(inputs),
+        false => Err(Error::Inputs(faults)),
+    }
+}
+
+/// Gives each seat its agent, and refuses one that is not installed before any work is done.
+fn fill_seats(mission: &mut Mission, config: &Config, default: Option<&str>) -> Result<()> {
+    let mut agents = std::collections::HashSet::new();
+    agents.extend(default.map(|name| Some(name.to_owned())));
+    for step in mission.steps.iter_mut().map(|it| &mut it.step) {
+        if step.seats.is_empty() && !step.agentless {
+            agents.insert(default.map(String::from));
+        }
+        for seat in &mut step.seats {
+            let own = seat.subject.rsplit('/').next();
+            let own = own.filter(|name| config.knows_agent(name));
+            seat.agent = seat.agent.take().or(own.or(default).map(String::from));
+            agents.insert(seat.agent.clone());
+        }
+    }
+    (agents.iter()).try_for_each(|agent| config.agent(agent.as_deref()).map(drop))
+}
+
+/// Adds the step that holds the mission's own products and gates, if it has any.
+fn add_whole(mission: &mut Mission) -> Result<Option<Name>> {
+    if mission.gates.is_empty() {
+        return Ok(None);
+    }
+    let (mut name, mut number) = ("mission".parse::<Name>()?, 1);
+    while mission.steps.iter().any(|step| step.name == name) {
+        number += 1;
+        name = format!("mission-{number}").parse()?;
+    }
+    let whole = Planned {
+        name: name.clone(),
+        step: Step {
+            role: Role::Whole,
+            agentless: true,
+            ..Step::default()
+        },
+        needs: Vec::new(),
+        timeout: None,
+        attempts: 1,
+        owns: Vec::new(),
+        worktree: false,
+        gates: std::mem::take(&mut mission.gates),
+    };
+    let place = (mission.steps).partition_point(|it| it.step.role == Role::Work);
+    mission.steps.insert(place, whole);
+    Ok(Some(name))
+}
+
+/// Turns steps into tasks.
+struct Maker<'a> {
+    change: &'a Change<'a>,
+    run: &'a Name,
+    variables: Variables,
+    template: &'a Spec,
+    agent: Option<&'a str>,
+    keys: HashMap<Name, SubjectId>,
+    /// Every task so far that is not in `finally`.
+    work: Vec<SubjectId>,
+}
+
+impl Maker<'_> {
+    fn add(&mut self, planned: Planned, record: &mut Record) -> Result<()> {
+        let Planned { name, mut step, .. } = planned;
+        let variables = self.variables.clone().with("ST_STEP", name.as_str());
+        let mut deps = Vec::from_iter(planned.needs.iter().map(|(name, _)| self.keys[name]));
+        if step.role != Role::Work {
+            deps.extend(&self.work);
+            deps.sort();
+            deps.dedup();
+        }
+        step.ends = planned.needs.into_iter().collect();
+        step.first = deps.is_empty() && !record.baselines.is_empty();
+        for seat in &mut step.seats {
+            seat.subject = shown(&seat.subject, &variables);
+            seat.model = seat.model.as_ref().map(|model| shown(model, &variables));
+        }
+        if step.is_watched() {
+            record.watched.push(name.clone());
+        }
+        let text = match &step.brief {
+            Some(brief) => brief.prose("", &variables),
+            None => format!("The products and gates of the mission {}.", record.id),
+        };
+        let (role, has_agent) = (step.role, !step.agentless);
+        let defaults = self.template.gates.iter().filter(|_| has_agent).cloned();
+        let agent = self.agent.filter(|_| has_agent && step.seats.is_empty());
+        let spec = Spec {
+            agent: agent.map(String::from),
+            worktree: planned.worktree,
+            gates: (defaults.chain(planned.gates.into_iter().map(GateSpec::Kdl))).collect(),
+            attempts: planned.attempts,
+            timeout: planned.timeout,
+            owns: Vec::from_iter(planned.owns.iter().map(|glob| shown(glob, &variables))),
+            step: Some(step),
+            ..self.template.clone()
+        };
+        let id = Id::new(self.run.clone(), name.clone());
+        let key = store::insert(self.change, id, Scope::Plan, &deps, spec)?.key;
+        store::set_text(self.change, key, &text)?;
+        self.keys.insert(name, key);
+        self.work.extend((role != Role::Finally).then_some(key));
+        Ok(())
+    }
+}

@@ -1,0 +1,61 @@
+//! Seats: each does one step at a time, and is free while that step is verified.
+
+use st_graph::View;
+
+use super::step::Seat;
+use crate::base::folders_overlap;
+use crate::error::{Error, Result};
+use crate::machine::{Stage, TaskState};
+use crate::store::{self, Scope};
+use crate::task::Task;
+
+impl Task {
+    /// The seat that its worker has or had.
+    pub(crate) fn seat(&self) -> Option<&str> {
+        self.worker.as_ref()?.seat.as_deref()
+    }
+
+    /// The seat in which it can start now, if it needs one.
+    pub(crate) fn free_seat(&self, view: &View<'_>) -> Result<Option<&Seat>> {
+        let seats = self.spec.seats();
+        if seats.is_empty() {
+            return Ok(None);
+        }
+        let running = self.others(view, &[TaskState::Running])?;
+        let is_free = |seat: &&Seat| !running.iter().any(|it| it.seat() == Some(&seat.subject));
+        let taken = || Error::SeatTaken {
+            id: self.id.clone(),
+            seat: seats[0].subject.clone(),
+        };
+        seats.iter().find(is_free).map(Some).ok_or_else(taken)
+    }
+
+    /// Whether another task now works in the seat or the folder that this one gave up while it was
+    /// verified.
+    pub(crate) fn is_displaced(&self, view: &View<'_>) -> Result<bool> {
+        let yielded = self.worker()?.life.yielded;
+        let folder = self.shared_folder().filter(|_| yielded);
+        if self.seat().is_none() && folder.is_none() {
+            return Ok(false);
+        }
+        let in_the_way = |other: &Task| {
+            let folders = folder.zip(other.shared_folder());
+            let in_folder = folders.is_some_and(|(a, b)| folders_overlap(a, b));
+            match other.stage() {
+                Stage::Working => {
+                    in_folder || (self.seat().is_some() && other.seat() == self.seat())
+                }
+                Stage::Verifying => in_folder && !other.is_parked(),
+                _ => false,
+            }
+        };
+        let active = self.others(view, &TaskState::ACTIVE)?;
+        Ok(active.iter().any(in_the_way))
+    }
+
+    fn others(&self, view: &View<'_>, states: &[TaskState]) -> Result<Vec<Task>> {
+        let mut tasks = store::tasks(view, Scope::Plan, Some(self.id.run()), states)?;
+        tasks.retain(|task| task.key != self.key);
+        Ok(tasks)
+    }
+}

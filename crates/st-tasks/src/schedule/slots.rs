@@ -1,0 +1,257 @@
+//! The scheduler's loop: which ready task gets a slot, a seat and its folder next.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
+
+use st_graph::{Subject, SubjectId};
+
+use super::{RunEvent, RunOutcome};
+use crate::base::folders_overlap;
+use crate::error::{Error, Result};
+use crate::machine::TaskState;
+use crate::name::{Id, Name};
+use crate::news::News;
+use crate::obstacle::in_a_line;
+use crate::project::Project;
+use crate::report::WorkerSummary;
+use crate::start::Starter;
+use crate::store::{self, Scope};
+use crate::task::Task;
+use crate::vigil::Reach;
+use crate::watch::Watch;
+use crate::{mission, runs, wait};
+
+pub(super) struct Scheduler<'a> {
+    project: &'a Project,
+    run: &'a Name,
+    starter: Starter<'a>,
+    jobs: usize,
+    is_mission: bool,
+    /// What each ready task that has been looked at needs.
+    claims: HashMap<Id, Claim>,
+    /// Starts that were refused since the last task got done, and why.
+    refused: BTreeMap<Id, String>,
+    /// Starts that were made. One that came to nothing is not repeated.
+    begun: HashSet<(SubjectId, u32)>,
+    told: HashSet<String>,
+}
+
+struct Claim {
+    agentless: bool,
+    folder: Option<PathBuf>,
+    seats: Vec<String>,
+}
+
+/// What the tasks at work hold. Agentless steps have slots of their own, so that checks do not
+/// queue behind agents, and a task that only waits for a gate holds nothing.
+#[derive(Default)]
+struct Held {
+    agents: usize,
+    agentless: usize,
+    folders: Vec<(Id, PathBuf)>,
+    seats: HashSet<String>,
+}
+
+impl Held {
+    fn add(&mut self, task: &Task) {
+        match task.spec.is_agentless() {
+            true => self.agentless += 1,
+            false => self.agents += 1,
+        }
+        let folder = task.shared_folder();
+        (self.folders).extend(folder.map(|dir| (task.id.clone(), dir.to_owned())));
+        let seat = task.seat().filter(|_| task.state() == TaskState::Running);
+        self.seats.extend(seat.map(String::from));
+    }
+}
+
+impl<'a> Scheduler<'a> {
+    pub(super) fn new(
+        project: &'a Project,
+        run: &'a Name,
+        starter: Starter<'a>,
+        jobs: usize,
+        is_mission: bool,
+    ) -> Self {
+        Self {
+            project,
+            run,
+            starter,
+            jobs,
+            is_mission,
+            claims: HashMap::new(),
+            refused: BTreeMap::new(),
+            begun: HashSet::new(),
+            told: HashSet::new(),
+        }
+    }
+
+    pub(super) async fn drive(
+        &mut self,
+        seen: &mut u64,
+        tell: &mut impl FnMut(RunEvent<'_>),
+    ) -> Result<RunOutcome> {
+        let (project, run) = (self.project, self.run);
+        let mut watch = Watch::new(project)?;
+        loop {
+            let before = project.store.read(|view| Ok(view.log_position()?))?;
+            let vigil = project.keep_vigil(run, Reach::Everything).await?;
+            let mut held = Held::default();
+            let (news, active, ready, counts) = project.store.read(|view| {
+                let active = store::tasks(view, Scope::Plan, Some(run), &TaskState::ACTIVE)?;
+                (active.iter().filter(|task| !task.is_parked())).for_each(|task| held.add(task));
+                let ready = match self.has_room(&held) {
+                    true => store::list(view, Scope::Plan, Some(run), &[TaskState::Ready])?,
+                    false => Vec::new(),
+                };
+                Ok((
+                    News::since(view, seen)?,
+                    active,
+                    ready,
+                    runs::tally(view, run)?,
+                ))
+            })?;
+            for news in news.iter().filter(|news| news.id.run() == run) {
+                tell(RunEvent::News(news));
+                self.claims.remove(&news.id);
+                (self.refused).retain(|id, _| news.state != TaskState::Done && *id != news.id);
+            }
+            let workers = active.iter().map(WorkerSummary::of);
+            tell(RunEvent::Progress {
+                tasks: &counts,
+                workers: &workers.collect::<Result<Vec<_>>>()?,
+            });
+
+            // What the vigil found is only good for the state that it looked at.
+            if self.start_some(&ready, held, tell)? || (active.is_empty() && *seen != before) {
+                // Lets an interrupt or the timeout in between two rounds.
+                tokio::task::yield_now().await;
+                continue;
+            } else if active.is_empty() && vigil.awaited.is_empty() {
+                return self.outcome(counts);
+            } else if active.is_empty() {
+                let why = vigil.awaited.join("; ");
+                if vigil.cues.retry_after.is_none() {
+                    project.mark_stuck(run, &why)?;
+                }
+                if self.told.insert(why.clone()) {
+                    tell(RunEvent::Stuck(&why));
+                }
+            }
+            (watch.changed_or_cued(active.iter().map(|task| task.key), &vigil.cues)).await?;
+        }
+    }
+
+    fn outcome(&self, counts: BTreeMap<TaskState, usize>) -> Result<RunOutcome> {
+        let (project, run) = (self.project, self.run);
+        match self.refused.values().next() {
+            Some(why) => project.mark_stuck(run, why).map(drop)?,
+            None => (project.store).write(|change| runs::Run::set_stuck(change, run, None))?,
+        }
+        let (failed, mission) = (project.store)
+            .read(|view| Ok((wait::lost(view, run)?, mission::record(view, run)?)))?;
+        let done = failed.is_empty() && counts.keys().all(|state| state.has_ended());
+        Ok(RunOutcome {
+            run: Some(run.clone()),
+            done,
+            counts,
+            failed,
+            timed_out: !done && mission.is_some_and(|mission| mission.timed_out),
+            merged: Vec::new(),
+        })
+    }
+
+    fn has_room(&self, held: &Held) -> bool {
+        held.agents < self.jobs || (self.is_mission && held.agentless < self.jobs)
+    }
+
+    /// Fills the free slots, and says whether that changed anything.
+    fn start_some(
+        &mut self,
+        ready: &[Subject],
+        mut held: Held,
+        tell: &mut impl FnMut(RunEvent<'_>),
+    ) -> Result<bool> {
+        let mut started = false;
+        for subject in ready {
+            let id = store::id_of(subject)?;
+            if !self.has_room(&held) {
+                break;
+            } else if self.refused.contains_key(&id) || !self.fits(&id, subject.id, &held, tell)? {
+                continue;
+            }
+            let task = self.project.store.task(subject.id)?;
+            let start = (task.key, task.progress.attempt);
+            if let Some(why) = &task.remarks.start_error
+                && self.begun.contains(&start)
+            {
+                let why = format!("{} could not start: {why}", id.name());
+                self.refused.insert(id, why);
+                continue;
+            }
+            match self.project.begin(&task, &self.starter) {
+                // Somebody else was quicker, which takes the slot all the same.
+                Ok(())
+                | Err(
+                    Error::WrongState { .. }
+                    | Error::DependencyNotDone { .. }
+                    | Error::Held { .. }
+                    | Error::SeatTaken { .. },
+                ) => {
+                    self.begun.insert(start);
+                    held.add(&self.project.store.task(task.key)?);
+                    started = true;
+                }
+                Err(error) => {
+                    if self.told.insert(format!("{id}: {error}")) {
+                        tell(RunEvent::Refused(&error));
+                    }
+                    self.refused
+                        .insert(id, in_a_line(&error, "then st task run"));
+                }
+            }
+        }
+        Ok(started)
+    }
+
+    fn fits(
+        &mut self,
+        id: &Id,
+        key: SubjectId,
+        held: &Held,
+        tell: &mut impl FnMut(RunEvent<'_>),
+    ) -> Result<bool> {
+        if !self.claims.contains_key(id) {
+            let task = self.project.store.task(key)?;
+            let claim = Claim {
+                agentless: task.spec.is_agentless(),
+                folder: task.shared_folder().map(Into::into),
+                seats: Vec::from_iter(task.spec.seats().iter().map(|it| it.subject.clone())),
+            };
+            self.claims.insert(id.clone(), claim);
+        }
+        let claim = &self.claims[id];
+        let at_work = if claim.agentless {
+            held.agentless
+        } else {
+            held.agents
+        };
+        let taken = |seat| held.seats.contains(seat);
+        if at_work >= self.jobs || (!claim.seats.is_empty() && claim.seats.iter().all(taken)) {
+            return Ok(false);
+        }
+        let clashes = |(_, dir): &&(Id, PathBuf)| {
+            claim
+                .folder
+                .as_ref()
+                .is_some_and(|own| folders_overlap(own, dir))
+        };
+        let Some((with, _)) = held.folders.iter().find(clashes) else {
+            return Ok(true);
+        };
+        if self.told.insert(id.to_string()) {
+            tell(RunEvent::SharesFolder { id, with });
+        }
+        Ok(false)
+    }
+}
