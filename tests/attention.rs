@@ -26,7 +26,13 @@ fn only_the_reviewer_answers_and_only_about_work_that_passed_the_rest() {
         &item,
         json!({"reviewer": "person/a b", "question": "Ship it?"}),
     );
-    insta::assert_snapshot!(world.st("attention ls").out.replace(id, "ID"), @"");
+    insta::assert_snapshot!(world.st("attention ls").out.replace(id, "ID"), @r"
+    ID for person/a b
+      Ship it?
+      evidence: st task show project/w
+      st attention approve ID --as 'person/a b'
+      st attention reject ID --as 'person/a b'
+    ");
     assert_eq!(world.json("attention ls --as person/c"), json!([]));
     assert_eq!(world.json("status")["attention"], json!([item]));
 
@@ -145,7 +151,10 @@ fn notify_runs_once_for_each_new_item_and_a_stuck_run_is_one() {
     wait_until("the second notice", || {
         world.read("notified").contains("holds back")
     });
-    insta::assert_snapshot!(world.read("notified"), @"");
+    insta::assert_snapshot!(world.read("notified"), @r"
+    person/a b $(touch y) 1
+    person/me a is failed and holds back the rest; st task retry project/a 1
+    ");
     world.st("task retry a").ok();
     assert_eq!(world.json("attention ls"), json!([]));
 }

@@ -5,8 +5,6 @@ use st_test_support::{Agents, Hold, Model, Turn, isolated};
 
 use crate::world::World;
 
-const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
-
 #[test]
 #[ignore = "needs the agent CLIs; run cargo xtask test"]
 fn release_notes_are_pushed_checked_and_signed_off_while_the_seat_works_on() {
@@ -31,7 +29,7 @@ fn release_notes_are_pushed_checked_and_signed_off_while_the_seat_works_on() {
             [Turn::shell(&either).held(&hold), Turn::say("Drafted.")],
         );
         model.script("default", [Turn::shell(&either), Turn::say("Pushed.")]);
-        let text = std::fs::read_to_string(format!("{EXAMPLES}/release-notes.kdl")).unwrap();
+        let text = include_str!("../examples/release-notes.kdl");
         let text = text.replace("Draft ANNOUNCEMENT", &format!("{next} Draft ANNOUNCEMENT"));
 
         let run =
@@ -79,12 +77,12 @@ fn discounts_pass_every_kind_of_gate() {
             "verdict",
             json!({"verdict": "pass", "reason": "It cannot."}),
         );
-        let judge = model.script("judge", [pass]);
-        let text = std::fs::read_to_string(format!("{EXAMPLES}/discounts.kdl")).unwrap();
-        let text = text.replace("twice?", &format!("twice? {judge}"));
+        let judge = Model::start();
+        judge.script("api", [pass]);
+        world.set_env("ANTHROPIC_BASE_URL", judge.url());
 
         let run = world.spawn(&world.mission(
-            &text,
+            include_str!("../examples/discounts.kdl"),
             &format!("--input ticket={ticket} --agent codex --merge"),
         ));
         world.paste(&world.item("gate")["approve"], "").ok();
@@ -92,9 +90,6 @@ fn discounts_pass_every_kind_of_gate() {
         world.finish(run).ok();
         assert_eq!(world.states(), "api=done sign-off=done mission=done");
         assert!(world.has("server/discounts.rs"));
-        assert_eq!(
-            model.requests_for("judge")[0].body["model"],
-            "claude-sonnet-5"
-        );
+        assert_eq!(judge.requests()[0].body["model"], "claude-sonnet-5");
     });
 }

@@ -16,7 +16,13 @@ fn facts_keep_their_types_their_log_and_their_project() {
         .ok();
     world.st("fact set r/a n=1").ok();
     world.st("fact set s/語").ok();
-    insta::assert_snapshot!(world.st("fact get r/a"), @"");
+    insta::assert_snapshot!(world.st("fact get r/a"), @r#"
+    deep:={"a":[1]}
+    eq=a=b
+    m:=0
+    n=1
+    [exit 0]
+    "#);
     assert_eq!(
         world.json("fact list s/"),
         json!([{"subject": "s/語", "fields": {}}])
@@ -41,7 +47,7 @@ fn a_missing_product_holds_the_task_until_the_fact_is_set() {
 
     let report = world.until_waiting("w", SET);
     assert_eq!(report["state"], "verifying");
-    insta::assert_snapshot!(report["waiting_for"][0].as_str().unwrap(), @"");
+    insta::assert_snapshot!(report["waiting_for"][0].as_str().unwrap(), @r#"a product: in resource/spec, state is left over from before, and must be set to "published"; set it with `st fact set resource/spec pages:=3 state=published`"#);
     assert!(
         !world.has("ran"),
         "no command runs before the products are there"
@@ -135,7 +141,11 @@ fn a_message_is_a_product_once_it_has_been_read() {
     );
     latch.open();
     world.until_waiting("w", r#"status is "sent", and must be "read""#);
-    insta::assert_snapshot!(world.st("message list"), @"");
+    insta::assert_snapshot!(world.st("message list"), @r"
+    NAME  FROM       TO        STATUS  TEXT
+    note  project/w  person/a  sent    The prices.
+    [exit 0]
+    ");
     assert_eq!(world.st("message read note").ok().out, "The prices.\n");
     world.until_state("w", "done");
     world.st("message read nope").exits(2);

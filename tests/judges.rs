@@ -163,7 +163,7 @@ fn each_agent_cli_judges_with_only_the_gates_tools() {
             tools.retain(|tool| {
                 !matches!(
                     &**tool,
-                    "request_user_input" | "update_plan" | "apply_patch"
+                    "message_user" | "request_user_input" | "update_plan" | "apply_patch"
                 )
             });
             assert_eq!(tools, [""; 0], "{agent}");

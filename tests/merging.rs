@@ -178,7 +178,8 @@ fn a_run_waits_at_no_cost_for_a_checkout_that_is_in_the_way() {
     a       waiting  sh     1        0       merging a would overwrite uncommitted changes in 1 file; nothing was merged; REA…
 
     Needs a person:
-      a: merging a would overwrite uncommitted changes in 1 file; nothing was merged; README.md; commit, stash or move those files
+    project/a:input for person/user
+      merging a would overwrite uncommitted changes in 1 file; nothing was merged; README.md; commit, stash or move those files
     [exit 0]
     ");
     assert_eq!(world.read("README.md"), "mine\n");

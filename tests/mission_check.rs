@@ -20,7 +20,74 @@ fn every_error_comes_at_once_and_nothing_starts() {
 "#,
     );
     let checked = world.st("mission check m.kdl").exits(2);
-    insta::assert_snapshot!(checked, @"");
+    insta::assert_snapshot!(checked, @r#"
+    error: "soon" is not a duration
+     --> m.kdl:1:13
+      |
+    1 | mission "m" timeout="soon" {
+      |             ^^^^^^^^^^^^^^
+      |
+      = help: write it like "90s", "45m" or "1h30m"
+
+    error: unknown variable `input.tickte`
+     --> m.kdl:3:19
+      |
+    3 |   step "a" { goal "${input.tickte}"; depends-on { step "b" } }
+      |                   ^^^^^^^^^^^^^^^^^
+      |
+      = help: did you mean `input.ticket`? (`$${input.tickte}` is literal)
+
+    error: unknown node `gaol` in `step`
+     --> m.kdl:4:14
+      |
+    4 |   step "b" { gaol "x"; depends-on { step "a"; step "aa" failed } }
+      |              ^^^^
+      |
+      = help: did you mean `goal`?
+
+    error: the steps form a cycle: a -> b -> a
+     --> m.kdl:4:42
+      |
+    4 |   step "b" { gaol "x"; depends-on { step "a"; step "aa" failed } }
+      |                                          ^^^
+      |
+      = help: remove one of these dependencies
+
+    error: unknown step `aa`
+     --> m.kdl:4:52
+      |
+    4 |   step "b" { gaol "x"; depends-on { step "a"; step "aa" failed } }
+      |                                                    ^^^^
+      |
+      = help: did you mean `a`?
+
+    error: there is no worker here to take feedback
+     --> m.kdl:5:47
+      |
+    5 |   step "c" { agentless; gate "g" type="human" mode="feedback" { reviewer "person/a" } }
+      |                                               ^^^^^^^^^^^^^^^
+      |
+      = help: remove it, or move the gate to a step that has an agent
+
+    error: this gate lacks `token-budget`
+     --> m.kdl:6:14
+      |
+    6 |   step "d" { gate "j" type="llm" { model "m"; tools "git"; time-limit "1m"; prompt "p" } }
+      |              ^^^^
+      |
+      = help: add `token-budget 40000`
+
+    error: `loop` is not supported here
+     --> m.kdl:7:3
+      |
+    7 |   loop "l" { step "e" }
+      |   ^^^^
+      |
+      = help: remove it; st would not do what it asks
+
+    8 errors in m.kdl
+    [exit 2]
+    "#);
     assert_eq!(
         world.st("mission run m.kdl --input ticket=1").exits(2).err,
         checked.err
@@ -125,7 +192,13 @@ fn limits_and_long_chains_overflow_no_stack() {
 fn inputs_and_the_state_are_checked_before_a_run_is_made() {
     let world = World::new();
     let text = "mission m { input ticket; input spec kind=resource; step a }";
-    insta::assert_snapshot!(world.st(&world.mission(text, "--input tikcet=1 --input spec=x")), @"");
+    insta::assert_snapshot!(world.st(&world.mission(text, "--input tikcet=1 --input spec=x")), @r"
+    error: the inputs do not fit the mission
+      the mission has no input tikcet; did you mean ticket?
+      spec must name a subject, like resource/spec
+      ticket is missing: add --input ticket=VALUE
+    [exit 2]
+    ");
     let draft = "mission m state=draft { step a }";
     world
         .st(&world.mission(draft, ""))

@@ -184,6 +184,10 @@ fn a_failure_holds_back_the_rest_until_it_is_retried() {
     WORKER  STATE   AGENT  ATTEMPT  TOKENS  NOTE
     a       failed  sh     1        0       gate "grep -q please told || ! echo no manners" failed: exited with status 1
     other   passed  sh     1        0
+
+    Needs a person:
+    project:stuck for person/user
+      a is failed and holds back the rest; st task retry project/a
     [exit 0]
     "#);
     world.st("task start a").exits(1).says("st task retry");

@@ -225,7 +225,8 @@ fn a_trust_dialog_waits_for_a_person_and_gets_no_keys() {
         a       waiting  claude  1        0       claude asks whether to trust this folder; st worker attach project/a
 
         Needs a person:
-          a: claude asks whether to trust this folder; st worker attach project/a
+        project/a:input for person/user
+          claude asks whether to trust this folder; st worker attach project/a
         [exit 0]
         ");
         let screen = tmux.capture(&pane(&world, "a"));

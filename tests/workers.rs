@@ -342,9 +342,9 @@ fn the_prompt_tells_the_task_its_bounds_its_gates_and_how_to_report() {
 
     # When it counts as done
 
-    After you report, these gates run in your folder, and each must exit 0. Your word does not decide it. Run them yourself first, and never weaken what they check.
+    After you report, each of these is checked, the commands in your folder. Your word does not decide it. Run the commands yourself first, and never weaken what they check.
 
-    - test -f prompt-2
+    - `test -f prompt-2` exits 0
 
     # How to report
 

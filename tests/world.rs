@@ -30,6 +30,7 @@ impl World {
     /// Whatever `scratch` holds.
     pub(crate) fn around(mut scratch: Scratch) -> Self {
         scratch.prepend_path(PathBuf::from(ST).parent().unwrap());
+        scratch.set_env("USER", "user");
         let world = Self(scratch);
         world.config("");
         world

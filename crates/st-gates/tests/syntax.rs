@@ -156,7 +156,6 @@ fn a_missing_quote_is_blamed_on_its_own_line() {
     error: this string is never closed
      --> m.kdl:2:8
       |
-     ::: 
     2 |   goal "Do it.
       |        ^
       |

@@ -194,7 +194,7 @@ impl Project {
                 return Ok(None);
             }
             let reason = reason.map(|reason| reason.as_str().to_owned());
-            ask.answer = Some(Reply { approved, reason });
+            (ask.answer, ask.round) = (Some(Reply { approved, reason }), task.attempt.round);
             let answered = Answered {
                 id: id.to_owned(),
                 task: task.id.clone(),
