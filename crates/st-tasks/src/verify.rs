@@ -111,7 +111,15 @@ impl Project {
                     ""
                 };
                 let what = format!("gate {}{place}", headline(gate.name()));
-                self.set_checking(task.key, Some(what))?;
+                self.store.update(task.key, |task, _| {
+                    let life = &mut task.worker_mut()?.life;
+                    life.checking = Some(what);
+                    // A merge by hand may come while the supervisor waits for a person.
+                    if !work.merged {
+                        life.unpark();
+                    }
+                    Ok(())
+                })?;
             }
             let judgement = Judgement {
                 gate: gate.name().to_owned(),
@@ -144,9 +152,7 @@ impl Project {
 
     pub(crate) fn set_checking(&self, key: SubjectId, what: Option<String>) -> Result<()> {
         self.store.update(key, |task, _| {
-            let life = &mut task.worker_mut()?.life;
-            life.unpark();
-            life.checking = what;
+            task.worker_mut()?.life.checking = what;
             Ok(())
         })
     }

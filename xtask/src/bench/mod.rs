@@ -2,6 +2,7 @@
 //! `st`, so that they mean the same on another machine.
 
 mod lab;
+mod missions;
 mod supervisor;
 mod tasks;
 
@@ -15,7 +16,11 @@ use crate::shell::Shell;
 
 type Bench = fn(&Lab) -> Result<Vec<Figure>>;
 
-const BENCHES: &[(&str, Bench)] = &[("tasks", tasks::run), ("supervisor", supervisor::run)];
+const BENCHES: &[(&str, Bench)] = &[
+    ("tasks", tasks::run),
+    ("supervisor", supervisor::run),
+    ("missions", missions::run),
+];
 
 /// One measurement, beside its target.
 struct Figure {
