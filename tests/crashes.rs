@@ -12,7 +12,7 @@ fn stay_once(world: &World) -> String {
     let project = shlex::try_quote(project.to_str().unwrap()).unwrap();
     let stay = world.latch("never").hold();
     format!(
-        "[ -f {project}/child ] || {{ echo $PPID > {project}/parent; {stay} & echo $! > {project}/child; wait; }}"
+        "[ -f {project}/child ] || {{ cut -d' ' -f4 /proc/$PPID/stat > {project}/parent; {stay} & echo $! > {project}/child; wait; }}"
     )
 }
 

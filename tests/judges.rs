@@ -189,7 +189,7 @@ fn llama_server_counts_the_same_tokens_as_the_gate() {
         .local_addr()
         .unwrap();
     let url = format!("http://{free}");
-    let mut server = world.command(format!("{llama}/bin/llama-server"));
+    let mut server = world.command(format!("{llama}/env/bin/llama-server"));
     server.args([
         "--model",
         &format!("{llama}/model.gguf"),

@@ -1,5 +1,6 @@
 //! End-to-end tests of the built `st`, one file for each topic.
 
+mod adopting;
 mod attention;
 mod bad_input;
 mod checks_pass;
@@ -7,11 +8,14 @@ mod crashes;
 mod diamond;
 mod examples;
 mod facts;
+mod guard;
+mod hooks;
 mod judges;
 mod merging;
 mod mission_check;
 mod mission_merge;
 mod missions;
+mod owning;
 mod runs;
 mod tasks;
 mod tmux;

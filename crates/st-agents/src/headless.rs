@@ -60,7 +60,8 @@ fn spawn(mut command: Command, folder: Folder) -> io::Result<Child> {
     let (stdout, stdout_end) = io::pipe()?;
     let (stderr, stderr_end) = io::pipe()?;
     let (ended, not_ended) = io::pipe()?;
-    os::detach(command.stdout(stdout_end).stderr(stderr_end));
+    os::leave_session(command.stdout(stdout_end).stderr(stderr_end));
+    os::tie(&mut command);
     let (tell_spawned, spawned) = mpsc::channel();
     let parent = thread::Builder::new().spawn(move || {
         let _not_ended = not_ended;

@@ -56,6 +56,11 @@ pub struct Launch {
     pub extra_args: Vec<String>,
     /// A command that passes its further arguments to [`helper`](crate::helper). Windows need it.
     pub helper: Vec<OsString>,
+    /// A command that a coding agent asks before each edit. See [`hook`](crate::hook).
+    pub edit_hook: Vec<OsString>,
+    /// A command that runs its further arguments, as under the [`guard`](crate::guard). The agent is
+    /// started through it.
+    pub wrapper: Vec<OsString>,
 }
 
 impl Launch {
@@ -82,6 +87,8 @@ impl Launch {
             skip_permissions: false,
             extra_args: Vec::new(),
             helper: Vec::new(),
+            edit_hook: Vec::new(),
+            wrapper: Vec::new(),
         }
     }
 

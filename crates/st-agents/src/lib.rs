@@ -28,11 +28,14 @@
 //! in [`Launch::helper`].
 
 mod adapter;
+mod adopted;
 mod agent;
 mod error;
 mod event;
 mod folder;
+pub mod guard;
 mod headless;
+pub mod hook;
 mod launch;
 mod lines;
 mod log;
@@ -44,6 +47,7 @@ mod status;
 mod tmux;
 mod window;
 
+pub use adopted::Adopted;
 pub use agent::Agent;
 pub use error::{Error, Result};
 pub use event::{Event, Exit, Tokens};

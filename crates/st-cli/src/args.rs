@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
-use st_tasks::{Error, Placement, Text, WorkOptions};
+use st_tasks::{Error, Owns, Placement, Text, WorkOptions};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Work options")]
@@ -19,6 +19,9 @@ pub(crate) struct WorkArgs {
     /// The worker's folder [default: this one]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
+    /// The paths that it may change, like 'src/**,docs/api.md' [default: all]
+    #[arg(long, value_name = "GLOBS")]
+    owns: Option<Owns>,
     /// Give the worker a worktree and a branch of its own
     #[arg(long)]
     worktree: bool,
@@ -47,6 +50,7 @@ impl From<WorkArgs> for WorkOptions {
         let mut options = Self::default();
         options.agent = args.agent;
         options.model = args.model;
+        options.owns = args.owns;
         options.cwd = args.cwd;
         options.worktree = args.worktree.then_some(true);
         options.gates = (!args.gates.is_empty()).then_some(args.gates);

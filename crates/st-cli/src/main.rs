@@ -11,7 +11,10 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
-use st_tasks::{AGENT_COMMAND, Environment, Error, FINISH_COMMAND, SUPERVISOR_COMMAND};
+use st_tasks::{
+    AGENT_COMMAND, Environment, Error, FINISH_COMMAND, GUARD_COMMAND, HOOK_COMMAND,
+    SUPERVISOR_COMMAND,
+};
 
 use crate::commands::Cli;
 use crate::exit::{Exit, Failure};
@@ -21,10 +24,11 @@ fn main() -> ExitCode {
     let outcome = match args.as_slice() {
         [_, role, id] if role == SUPERVISOR_COMMAND => supervise(id),
         [_, role, run] if role == FINISH_COMMAND => finish(run),
-        [_, role, rest @ ..] if role == AGENT_COMMAND => match st_tasks::agent_helper(rest) {
-            Ok(code) => return code.into(),
-            Err(error) => Err(Error::from(error).into()),
-        },
+        [_, role, rest @ ..] if role == HOOK_COMMAND => Ok(hook(rest)),
+        [_, role, rest @ ..] if role == AGENT_COMMAND => {
+            return pass_on(st_tasks::agent_helper(rest).map_err(Error::from));
+        }
+        [_, role, rest @ ..] if role == GUARD_COMMAND => return pass_on(st_tasks::guard(rest)),
         _ => Cli::parse_from(args).run(),
     };
     outcome.unwrap_or_else(Failure::report).into()
@@ -38,4 +42,16 @@ fn supervise(id: &OsString) -> Result<Exit, Failure> {
 fn finish(run: &OsString) -> Result<Exit, Failure> {
     st_tasks::finish(Environment::from_process()?, run.to_string_lossy().parse()?)?;
     Ok(Exit::Success)
+}
+
+/// Agents take the code for bad input as a refusal.
+fn hook(args: &[OsString]) -> Exit {
+    let refusal = st_tasks::edit_hook(args, std::io::stdin().lock());
+    refusal
+        .inspect(|reason| ui::say(reason))
+        .map_or(Exit::Success, |_| Exit::BadInput)
+}
+
+fn pass_on(code: Result<u8, Error>) -> ExitCode {
+    code.map_or_else(|error| Failure::from(error).report().into(), ExitCode::from)
 }

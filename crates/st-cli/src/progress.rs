@@ -26,7 +26,7 @@ impl Progress {
                 format!("{}: {}", paint(BOLD, news.id.name()), plain(&news.text))
             }
             RunEvent::SharesFolder { id, with, .. } => format!(
-                "{}: waits for {}, which works in the same folder; --worktree lets them run together",
+                "{}: waits for {}, which may write the same files; --worktree or a narrower --owns lets them run together",
                 paint(BOLD, id.name()),
                 with.name()
             ),

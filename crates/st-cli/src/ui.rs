@@ -146,6 +146,16 @@ pub(crate) fn say(message: impl Display) {
     styled_line(&plain(message));
 }
 
+pub(crate) fn warn(warnings: &[String]) {
+    for warning in warnings {
+        styled_line(&format!(
+            "{} {}",
+            paint(YELLOW.bold(), "warning:"),
+            plain(warning)
+        ));
+    }
+}
+
 pub(crate) fn error(cause: impl Display, details: &[String], advice: Option<String>) {
     styled_line(&format!(
         "{} {}",

@@ -212,6 +212,7 @@ impl Project {
         let mut child = Command::new(&argv[0])
             .args(&argv[1..])
             .env("ST_HOME", self.home.root())
+            .env_remove("ST_WORKER")
             .env("ST_RUN", item.run.as_str())
             .env("ST_ITEM_ID", &item.id)
             .env("ST_ITEM_REVIEWER", &item.reviewer)

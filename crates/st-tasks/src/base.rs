@@ -175,6 +175,8 @@ fn left_uncommitted(needed: &Task, checkout: &Checkout) -> Result<Vec<PathBuf>> 
     }
     let since = worker.life.first_started.unwrap_or(SystemTime::UNIX_EPOCH);
     let mut files = checkout.uncommitted()?;
+    let territory = crate::owns::Territory::new(&worker.dir, &needed.spec.owns);
+    files.retain(|file| territory.holds(&checkout.root().join(file)));
     files.retain(|file| {
         let path = checkout.root().join(file);
         // A deleted file's folder tells when it went.

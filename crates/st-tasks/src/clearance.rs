@@ -25,10 +25,11 @@ impl Project {
         Ok(Cleared(merge))
     }
 
-    /// Refuses work other than that which the facts, the models and the people passed. Their
+    /// Refuses work that is out of bounds, or other than that which the facts, the models and the people passed. Their
     /// verdicts survive a clean merge, and are not asked for again.
     pub(crate) fn require_vouched(&self, task: &Task, work: &Snapshot) -> Result<()> {
         let checkout = task.require_tree()?.worktree.checkout();
+        self.audit(task, &checkout.tree_of(&work.head)?)?;
         let unvouched = |tree: &TreeId| {
             let open = self.open_gates(task, Some(tree))?;
             Ok::<_, Error>(open.iter().any(|gate| gate.stage() != Stage::Command))

@@ -70,6 +70,7 @@ struct AgentTable {
     command: Option<Vec<String>>,
     args: Vec<String>,
     skip_permissions: bool,
+    guard: Option<bool>,
 }
 
 /// A shell command. A blank one would pass as a gate without checking anything.
@@ -163,6 +164,7 @@ impl Config {
             agent,
             args: table.args,
             skip_permissions: table.skip_permissions,
+            unguarded: table.guard == Some(false),
         })
     }
 }

@@ -75,7 +75,9 @@ impl Project {
             task.require_folder()?;
             require_dependencies(change, task)?;
             // With nothing to check, this would turn a failure into a pass off the record.
-            let failed = task.attempt.failure.is_some() || task.state() == TaskState::Cancelled;
+            let failure = task.attempt.failure.as_ref();
+            let failed =
+                failure.is_some_and(|it| !it.out_of_bounds) || task.state() == TaskState::Cancelled;
             if task.spec.gates.is_empty() && failed && !task.spec.is_agentless() {
                 return Err(Error::NoGates(task.id.clone()));
             }
@@ -117,6 +119,7 @@ impl Project {
 
     /// Ends the processes and closes the window of the worker's latest launch.
     pub(crate) fn end_agent(&self, task: &Task) -> Result<()> {
+        self.release(task)?;
         match task.worker.as_ref().map(|worker| worker.life.launch) {
             None | Some(0) => Ok(()),
             Some(launch) => Ok(st_agents::end_launch(

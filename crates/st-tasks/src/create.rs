@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::machine::{Event, TaskState};
 use crate::name::{Id, Name};
 use crate::news;
+use crate::owns::{Bounds, Owns};
 use crate::project::{Project, unknown};
 use crate::report::TaskSummary;
 use crate::store::{self, Scope};
@@ -30,6 +31,8 @@ pub struct WorkOptions {
     pub model: Option<String>,
     /// The worker's folder. The default is the caller's.
     pub cwd: Option<PathBuf>,
+    /// The paths that it may change. The default is all.
+    pub owns: Option<Owns>,
     /// Whether the worker gets a worktree and a branch of its own.
     pub worktree: Option<bool>,
     /// Commands that must exit 0 in the worker's folder.
@@ -72,8 +75,8 @@ impl Project {
         })
     }
 
-    /// Changes a task's text or options. New gates apply at once, and a task that is done has to
-    /// pass them. The rest applies from the next attempt on.
+    /// Changes a task's text or options. Ownership and gates apply at once, and a task that is
+    /// done has to pass new gates. The rest applies from the next attempt on.
     pub fn edit_task(
         &self,
         task: &str,
@@ -92,6 +95,9 @@ impl Project {
             let regated = (&spec.gates, spec.gate_time_limit)
                 != (&task.spec.gates, task.spec.gate_time_limit);
             task.spec = spec;
+            if options.owns.is_some() && task.worker.is_some() {
+                Bounds::publish(change, &self.home, task)?;
+            }
             if let Some(text) = text {
                 store::set_text(change, key, text.as_str())?;
                 if let Some(step) = &mut task.spec.step {
@@ -158,7 +164,7 @@ impl Project {
             };
             own = gates.iter().map(gate).collect::<Result<_>>()?;
         }
-        let spec = Spec {
+        let mut spec = Spec {
             agent: options.agent.clone().or(spec.agent),
             model: options.model.clone().or(spec.model),
             dir: options
@@ -172,7 +178,10 @@ impl Project {
             timeout: options.timeout.or(spec.timeout),
             ..spec
         };
-        if spec.is_agentless() && (spec.worktree || spec.agent.is_some()) {
+        if let Some(owns) = &options.owns {
+            spec.owns = owns.anchored(&spec.dir)?;
+        }
+        if spec.is_agentless() && (!spec.owns.is_empty() || spec.worktree || spec.agent.is_some()) {
             return Err(Error::Agentless);
         } else if spec.worktree {
             checkout_of(&spec.dir)?;

@@ -58,6 +58,12 @@ pub enum Error {
         subject: String,
         products: Vec<String>,
     },
+    #[error("{} changed {} that it does not own", id.name(), count(files.len(), "file"))]
+    OutOfBounds {
+        id: Id,
+        files: Vec<PathBuf>,
+        allow: String,
+    },
     #[error("that step has no agent")]
     Agentless,
     #[error("{} needs the seat {seat}, which is at work on another step", id.name())]
@@ -221,6 +227,7 @@ impl Error {
             | Self::DependencyConflict { files, .. }
             | Self::OnlyUncommitted { files, .. }
             | Self::JudgedWhole { files, .. }
+            | Self::OutOfBounds { files, .. }
             | Self::Conflict { files, .. }
             | Self::InTheWay { files, .. } => lossy(files),
             Self::MergedResultFailed { evidence, .. } => {
@@ -254,6 +261,7 @@ impl Error {
             Self::SeatTaken { .. } | Self::Held { .. } => {
                 "`st task run` starts each task when it can".into()
             }
+            Self::OutOfBounds { allow, .. } => format!("have it undo that, or allow it: {allow}"),
             Self::Outdated(id) => format!("st task verify {id}"),
             Self::MissionNotPassed { id, .. } => format!("st task show {id}"),
             Self::NoAgent => "install claude, codex, opencode or pi, or pass --agent sh".into(),

@@ -15,11 +15,16 @@ pub(crate) struct Home {
 }
 
 impl Home {
+    /// One that has been opened before.
+    pub(crate) fn at(root: &Path) -> Self {
+        Self {
+            root: root.to_owned(),
+        }
+    }
+
     /// Makes what is missing, readable by the user alone.
     pub(crate) fn open(root: &Path) -> Result<Self> {
-        let given = Self {
-            root: root.to_owned(),
-        };
+        let given = Self::at(root);
         make_private(&given.bells())?;
         make_private(&given.state().join("locks"))?;
         let root = root.canonicalize().at("open", root)?;
@@ -33,6 +38,21 @@ impl Home {
     /// All that `st` writes when it is called from inside a worker.
     pub(crate) fn state(&self) -> PathBuf {
         self.root.join("state")
+    }
+
+    /// What a worker's processes write here, which no guard may stop.
+    pub(crate) fn own_folders(&self) -> Vec<PathBuf> {
+        vec![self.state(), self.root.join("logs"), self.judges()]
+    }
+
+    /// Links to the bounds of the workers that are at work in shared folders.
+    pub(crate) fn claims(&self) -> PathBuf {
+        self.state().join("claims")
+    }
+
+    /// A link to the bounds of the worker in an adopted pane.
+    pub(crate) fn pane(&self, key: &str) -> PathBuf {
+        self.state().join("panes").join(key)
     }
 
     pub(crate) fn database(&self) -> PathBuf {
@@ -91,6 +111,10 @@ impl Logs {
     /// Holds a link to this `st`, and nothing that could hide another program on `PATH`.
     pub(crate) fn bin(&self) -> PathBuf {
         self.0.join("bin")
+    }
+
+    pub(crate) fn bounds(&self) -> PathBuf {
+        self.0.join("bounds.json")
     }
 
     pub(crate) fn task_file(&self) -> PathBuf {

@@ -122,7 +122,8 @@ impl Project {
             .env("ST_HOME", self.home.root())
             .env("ST_CONFIG", &self.environment.config_file)
             .env_remove("ST_RUN")
-            .env_remove("ST_WORKER")
+            // Not unset, which would have it look for a worker in the caller's pane.
+            .env("ST_WORKER", "none")
             .env_remove(crate::variables::FEEDBACK_FILE)
             .env_remove(st_agents::LAUNCH_MARK)
             .stdout(Stdio::null());

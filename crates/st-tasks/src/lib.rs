@@ -31,6 +31,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod adopt;
 mod asks;
 mod attention;
 mod base;
@@ -39,6 +40,7 @@ mod clearance;
 mod config;
 mod control;
 mod create;
+mod doctor;
 mod error;
 mod facts;
 mod gates;
@@ -54,6 +56,7 @@ mod news;
 mod obstacle;
 mod order;
 mod output;
+mod owns;
 mod ports;
 mod project;
 mod prompt;
@@ -77,6 +80,7 @@ mod workers;
 pub use asks::Answered;
 pub use attention::{Item, ItemKind};
 pub use create::WorkOptions;
+pub use doctor::Finding;
 pub use error::{Error, ErrorKind};
 pub use facts::{Fact, FactChange};
 pub use gates::GateCheck;
@@ -86,6 +90,7 @@ pub use messages::Message;
 pub use mission::{MissionOptions, MissionSummary, check_mission, finish};
 pub use name::{Id, Name};
 pub use news::News;
+pub use owns::{Layer, Owns, Refusal, edit_hook, guard};
 pub use project::{Environment, Interrupter, Project};
 pub use report::{
     AttemptReport, GateReport, Status, TaskReport, TaskSummary, WorkerState, WorkerSummary,
@@ -110,3 +115,9 @@ pub const AGENT_COMMAND: &str = "__agent";
 
 /// The first argument with which the program is to call [`finish`]. The second is the run.
 pub const FINISH_COMMAND: &str = "__finish";
+
+/// The first argument with which the program is to pass the rest to [`guard()`].
+pub const GUARD_COMMAND: &str = "__guard";
+
+/// The first argument with which the program is to pass the rest to [`edit_hook`].
+pub const HOOK_COMMAND: &str = "__hook";

@@ -44,17 +44,23 @@ impl Environment {
         let text = |name| var(name).map(|value| value.to_string_lossy().into_owned());
         let xdg = || etcetera::choose_base_strategy().map_err(|e| Error::unreadable("HOME", e));
         let cwd = env::current_dir().doing("find the current folder")?;
+        let home = match var("ST_HOME") {
+            Some(home) => cwd.join(home),
+            None => xdg()?.data_dir().join("st"),
+        };
+        let adopted = || {
+            let pane = Home::at(&home).pane(&st_agents::Adopted::key_of_caller()?);
+            Some(crate::owns::Bounds::load(&pane).ok()?.id)
+        };
+        let worker = text("ST_WORKER").map_or_else(adopted, |id| id.parse().ok());
         Ok(Self {
-            home: match var("ST_HOME") {
-                Some(home) => cwd.join(home),
-                None => xdg()?.data_dir().join("st"),
-            },
+            home,
             config_file: match var("ST_CONFIG") {
                 Some(file) => cwd.join(file),
                 None => xdg()?.config_dir().join("st/config.toml"),
             },
             run: text("ST_RUN").map(Name::try_from).transpose()?,
-            worker: text("ST_WORKER").and_then(|id| id.parse().ok()),
+            worker,
             program: env::current_exe().doing("find the st program")?,
             cwd,
         })

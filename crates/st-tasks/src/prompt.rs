@@ -57,7 +57,7 @@ fn bounds(task: &Task, worker: &Worker) -> String {
         [] => "Every file".to_owned(),
         owns => format!("Only {}", owns.join(", ")),
     };
-    match &worker.tree {
+    let place = match &worker.tree {
         Some(tree) => format!(
             "{files} in your git worktree {}, on the branch {}. Stay on that branch, and commit \
              when you are done. Do not change {} or any other checkout, and do not push unless the \
@@ -70,6 +70,14 @@ fn bounds(task: &Task, worker: &Worker) -> String {
             "{files} in {}. Others may be working there too, so change only what your task \
              needs, and never stash, reset or revert what is not yours.",
             worker.dir.display()
+        ),
+    };
+    match task.spec.owns.is_empty() {
+        true => place,
+        false => format!(
+            "{place}\nAny other write there is refused, from a command too, with \"Permission denied\". \
+             Do not work around that: say in your answer what you needed. Scratch files go outside \
+             the folder, and ignored build folders are free."
         ),
     }
 }

@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::machine::{Stage, TaskState};
 use crate::name::{Id, Name};
 use crate::news::News;
+use crate::owns::{self, Refusal};
 use crate::project::Project;
 use crate::runs;
 use crate::store::{self, Scope};
@@ -136,6 +137,11 @@ pub struct WorkerSummary {
     pub checking: Option<String>,
     /// Why its last attempt failed.
     pub failure: Option<String>,
+    /// The patterns of the paths that it may change. None means its whole folder.
+    pub owns: Vec<String>,
+    /// From a start or a change of ownership: what weakens that ownership.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 impl WorkerSummary {
@@ -166,6 +172,8 @@ impl WorkerSummary {
             needs: worker.life.needs.clone(),
             checking: (worker.life.checking.clone()).or_else(|| worker.life.waits.first().cloned()),
             failure: failure.map(|failure| failure.reason.clone()),
+            owns: task.spec.owns.clone(),
+            warnings: Vec::new(),
         })
     }
 }
@@ -261,6 +269,12 @@ pub struct TaskReport {
     pub summary: Option<String>,
     /// What its worker has used.
     pub tokens: Tokens,
+    /// The patterns of the paths that it may change. None means its whole folder.
+    pub owns: Vec<String>,
+    /// The paths that its worker was kept from changing.
+    pub refusals: Vec<Refusal>,
+    /// Temporary files that its worker made outside what it owns, and that are still there.
+    pub leftovers: Vec<String>,
     /// What happened to it, in order.
     pub history: Vec<String>,
 }
@@ -309,6 +323,9 @@ impl TaskReport {
                 .as_ref()
                 .map(|worker| worker.life.tokens())
                 .unwrap_or_default(),
+            owns: task.spec.owns.clone(),
+            refusals: owns::refusals(view, task)?,
+            leftovers: owns::leftovers(view, task)?,
             history: News::about(view, task.key)?
                 .into_iter()
                 .map(|news| news.text)
@@ -371,6 +388,8 @@ pub struct Status {
     pub tasks: Vec<TaskSummary>,
     /// Its workers. Those that are `waiting` need a person.
     pub workers: Vec<WorkerSummary>,
+    /// The paths that its workers were kept from changing.
+    pub refusals: Vec<Refusal>,
     /// What needs a person.
     pub attention: Vec<Item>,
     /// What they have used.
@@ -396,7 +415,10 @@ impl Project {
     /// The current run's workers, oldest first.
     pub fn workers(&self) -> Result<Vec<WorkerSummary>> {
         self.store.read(|view| match self.current_run(view)? {
-            Some(run) => workers(view, &run.name),
+            Some(run) => started(view, &run.name)?
+                .iter()
+                .map(WorkerSummary::of)
+                .collect(),
             None => Ok(Vec::new()),
         })
     }
@@ -408,8 +430,13 @@ impl Project {
             let Some(run) = self.current_run(view)? else {
                 return Ok(Status::default());
             };
-            let workers = workers(view, &run.name)?;
+            let (mut workers, mut refusals) = (Vec::new(), Vec::new());
+            for task in started(view, &run.name)? {
+                workers.push(WorkerSummary::of(&task)?);
+                refusals.extend(owns::refusals(view, &task)?);
+            }
             Ok(Status {
+                refusals,
                 counts: runs::tally(view, &run.name)?,
                 tasks: summaries(view, &run.name, None)?,
                 tokens: workers.iter().map(|worker| worker.tokens).sum(),
@@ -430,11 +457,12 @@ fn summaries(view: &View<'_>, run: &Name, state: Option<TaskState>) -> Result<Ve
         .collect()
 }
 
-fn workers(view: &View<'_>, run: &Name) -> Result<Vec<WorkerSummary>> {
+/// The tasks on which an agent has been started.
+fn started(view: &View<'_>, run: &Name) -> Result<Vec<Task>> {
     let mut workers = Vec::new();
     for subject in store::list(view, Scope::All, Some(run), &TaskState::ALL)? {
         if store::has_worker(view, subject.id)? {
-            workers.push(WorkerSummary::of(&store::load(view, &subject)?)?);
+            workers.push(store::load(view, &subject)?);
         }
     }
     Ok(workers)

@@ -187,6 +187,7 @@ impl Project {
                 merge_into: starter.target.clone().filter(|_| starter.merge_each),
                 follows: site.follows,
                 survey: site.survey,
+                adopted: None,
                 life: Life {
                     first_started: earlier.first_started.or(Some(SystemTime::now())),
                     starting: agent.is_some(),
@@ -265,6 +266,7 @@ impl Project {
                 presence: Presence::Planned,
                 result: None,
                 merged: None,
+                litter: None,
             }),
             built_on,
             ..Site::default()
@@ -281,7 +283,7 @@ impl Project {
                 id: task.id,
                 why: why.clone(),
             }),
-            None => WorkerSummary::of(&task),
+            None => self.with_warnings(&task),
         }
     }
 }
@@ -315,7 +317,7 @@ fn require_ready(view: &View<'_>, task: &Task) -> Result<()> {
     }
 }
 
-fn next_worker_id(view: &View<'_>, run: &Name) -> Result<Id> {
+pub(crate) fn next_worker_id(view: &View<'_>, run: &Name) -> Result<Id> {
     let mut number = 1;
     loop {
         let id = Id::new(run.clone(), format!("w{number}").parse()?);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use st_agents::{Agent, Host, Pane, Tokens};
+use st_agents::{Adopted, Agent, Host, Pane, Tokens};
 use st_gates::Outcome;
 use st_graph::SubjectId;
 use st_worktree::{Checkout, CommitId, Snapshot, TreeId, Worktree};
@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::machine::{Progress, Stage, TaskState};
 use crate::mission::{Role, Seat, Step};
 use crate::name::Id;
+use crate::owns::Litter;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Task {
@@ -228,6 +229,9 @@ pub(crate) struct Failure {
     /// A reviewer wants another attempt, which does not count against the limit.
     #[serde(default)]
     pub sent_back: bool,
+    /// It was the audit that failed.
+    #[serde(default)]
+    pub out_of_bounds: bool,
 }
 
 impl Failure {
@@ -237,6 +241,7 @@ impl Failure {
             detail: String::new(),
             vanished: false,
             sent_back: false,
+            out_of_bounds: false,
         }
     }
 
@@ -278,6 +283,19 @@ pub(crate) struct AgentSetup {
     pub agent: Agent,
     pub args: Vec<String>,
     pub skip_permissions: bool,
+    #[serde(default)]
+    pub unguarded: bool,
+}
+
+impl AgentSetup {
+    pub(crate) fn plain(agent: Agent) -> Self {
+        Self {
+            agent,
+            args: Vec::new(),
+            skip_permissions: false,
+            unguarded: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -298,6 +316,9 @@ pub(crate) struct Worker {
     pub follows: Vec<String>,
     #[serde(default)]
     pub survey: Option<Survey>,
+    /// Set if `st` did not start it.
+    #[serde(default)]
+    pub adopted: Option<Adopted>,
 }
 
 impl Worker {
@@ -379,9 +400,24 @@ pub(crate) struct Tree {
     pub result: Option<Delivery>,
     /// The latest commit of the worker's that was merged.
     pub merged: Option<CommitId>,
+    #[serde(default)]
+    pub litter: Option<Litter>,
 }
 
 impl Tree {
+    /// Where the branch that it was started from stands now.
+    pub(crate) fn upstream(&self) -> Result<CommitId> {
+        let checkout = self.worktree.checkout();
+        let tip = self
+            .from_branch
+            .as_deref()
+            .map(|branch| checkout.tip(branch));
+        Ok(tip
+            .transpose()?
+            .flatten()
+            .map_or_else(|| checkout.head(), Ok)?)
+    }
+
     /// The worker's work as it is now, without what the gates left lying around.
     pub(crate) fn work(&self) -> Result<Snapshot> {
         let mut work = self.worktree.snapshot()?;

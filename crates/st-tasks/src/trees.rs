@@ -232,14 +232,7 @@ pub(crate) fn require_saved(task: &Task, options: &CleanOptions) -> Result<()> {
 /// branch since. Its dependencies' work is no part of it.
 pub(crate) fn baseline(tree: &Tree) -> Result<CommitId> {
     let checkout = tree.worktree.checkout();
-    let tip = tree
-        .from_branch
-        .as_deref()
-        .map(|branch| checkout.tip(branch));
-    let tip = tip
-        .transpose()?
-        .flatten()
-        .map_or_else(|| checkout.head(), Ok)?;
+    let tip = tree.upstream()?;
     Ok(if checkout.contains(&tip, &tree.base)? {
         tip
     } else {

@@ -24,6 +24,16 @@ impl Project {
         self.coordinator_only()?;
         let key = self.resolve_worker(worker)?.key;
         let summary = self.store.update(key, |task, change| {
+            let worker = task.worker()?;
+            if let Some(adopted) = &worker.adopted
+                && (adopted.agent.is_none() || worker.life.pane.is_none())
+            {
+                let why = "it holds no agent that is a worker, and nothing is typed into a shell";
+                return Err(Error::unreadable(
+                    &format!("the pane {}", adopted.pane.id()),
+                    why,
+                ));
+            }
             if !task.state().is_active() {
                 task.require_folder()?;
                 require_dependencies(change, task)?;
@@ -44,7 +54,7 @@ impl Project {
         Ok(summary)
     }
 
-    /// Stops a worker and closes its window. A task that had not ended is cancelled.
+    /// Stops a worker and closes its window; an adopted one is only let go. A task that had not ended is cancelled.
     pub fn stop_worker(&self, worker: &str) -> Result<WorkerSummary> {
         self.coordinator_only()?;
         let key = self.resolve_worker(worker)?.key;

@@ -126,6 +126,57 @@ impl Checkout {
         self.repository().tree_of(commit)
     }
 
+    /// The paths that differ between two trees. A file that was moved has both of its own.
+    pub fn changed(&self, from: &TreeId, to: &TreeId) -> Result<Vec<PathBuf>> {
+        self.repository().changed(from, to)
+    }
+
+    /// The top folders of this working tree and of the repository's others.
+    pub fn working_trees(&self) -> Vec<PathBuf> {
+        let entries = std::fs::read_dir(self.common_dir.join("worktrees"));
+        let linked = entries.into_iter().flatten().flatten().filter_map(|entry| {
+            let link = std::fs::read_to_string(entry.path().join("gitdir")).ok()?;
+            entry
+                .path()
+                .join(link.trim_end())
+                .parent()?
+                .canonicalize()
+                .ok()
+        });
+        let main = self
+            .common_dir
+            .parent()
+            .filter(|_| self.common_dir.ends_with(".git"));
+        let all = linked
+            .chain(main.map(Into::into))
+            .chain([self.root.clone()]);
+        BTreeSet::from_iter(all).into_iter().collect()
+    }
+
+    /// The ignore files that lie outside the working tree, strongest first.
+    pub(crate) fn exclude_files(&self) -> Vec<PathBuf> {
+        let git = self.repository();
+        let named = git.call("config").args(["--path", "core.excludesFile"]);
+        let usual = || {
+            let config = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
+            Some(
+                config
+                    .or(Some(std::env::home_dir()?.join(".config")))?
+                    .join("git/ignore"),
+            )
+        };
+        let users = named
+            .optional()
+            .ok()
+            .flatten()
+            .map(PathBuf::from)
+            .or_else(usual);
+        [self.common_dir.join("info/exclude")]
+            .into_iter()
+            .chain(users)
+            .collect()
+    }
+
     /// The staged, unstaged and untracked files, sorted and relative to the root.
     pub fn uncommitted(&self) -> Result<Vec<PathBuf>> {
         self.git().uncommitted()

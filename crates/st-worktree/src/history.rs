@@ -44,9 +44,9 @@ impl Git {
         ])
     }
 
-    pub(crate) fn changed(&self, from: &CommitId, to: &TreeId) -> Result<Vec<PathBuf>> {
+    pub(crate) fn changed(&self, from: impl ToString, to: &TreeId) -> Result<Vec<PathBuf>> {
         self.diff_tree()
-            .args(["-z", "--name-only", from.as_str(), to.as_str()])
+            .args(["-z", "--name-only", &from.to_string(), to.as_str()])
             .paths()
     }
 

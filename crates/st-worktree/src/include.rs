@@ -5,14 +5,10 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use gix_ignore::glob::pattern::{Case, Mode};
-use gix_ignore::glob::{Pattern, wildmatch};
-
 use crate::error::Doing;
 use crate::git::Git;
+use crate::patterns::Patterns;
 use crate::{Checkout, Result, disk, git, os};
-
-const SLASHES: wildmatch::Mode = wildmatch::Mode::NO_MATCH_SLASH_LITERAL;
 
 /// Copies the checkout's ignored files that the list matches. Nothing in `target` is replaced.
 pub(crate) fn copy(checkout: &Checkout, worktree: &Git) -> Result<()> {
@@ -139,86 +135,4 @@ fn make_room(root: &Path, target: &Path, path: &Path, made: &mut HashSet<PathBuf
         made.insert(parent.to_owned());
     }
     Ok(!disk::present(&target.join(path)))
-}
-
-struct Patterns(Vec<Pattern>);
-
-impl Patterns {
-    fn parse(text: &[u8]) -> Self {
-        Self(
-            gix_ignore::parse(text, false)
-                .map(|(pattern, ..)| pattern)
-                .collect(),
-        )
-    }
-
-    /// The last pattern that matches decides.
-    fn matches(&self, path: &Path, is_dir: bool) -> bool {
-        let path = os::bytes_of(path);
-        let name_start = path
-            .iter()
-            .rposition(|&byte| byte == b'/')
-            .map(|slash| slash + 1);
-        self.0
-            .iter()
-            .rfind(|pattern| {
-                pattern.matches_repo_relative_path(
-                    (*path).into(),
-                    name_start,
-                    Some(is_dir),
-                    Case::Sensitive,
-                    SLASHES,
-                )
-            })
-            .is_some_and(|pattern| !pattern.is_negative())
-    }
-
-    /// Whether some pattern could match below `dir`.
-    fn reach_into(&self, dir: &Path) -> bool {
-        let dir = os::bytes_of(dir);
-        self.0
-            .iter()
-            .filter(|pattern| !pattern.is_negative())
-            .any(|pattern| {
-                if pattern.mode.contains(Mode::NO_SUB_DIR) && !pattern.mode.contains(Mode::ABSOLUTE)
-                {
-                    return true;
-                }
-                let mut parts = pattern.text.split(|&byte| byte == b'/');
-                for name in dir.split(|&byte| byte == b'/') {
-                    match parts.next() {
-                        Some(b"**") => return true,
-                        Some(part) if wildmatch(part.into(), name.into(), SLASHES) => {}
-                        _ => return false,
-                    }
-                }
-                parts.next().is_some()
-            })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_folders_that_a_pattern_can_reach_are_entered() {
-        for (list, dir, reached) in [
-            ("/.env", "node_modules", false),
-            ("config/*.key", "node_modules", false),
-            ("config/*.key", "config", true),
-            ("config/*.key", "config/old", false),
-            ("apps/*/.env", "apps/web", true),
-            ("apps/**/.env", "apps/web/deep", true),
-            ("apps/**/.env", "target", false),
-            ("!.env", "target", false),
-            (".env", "target", true),
-        ] {
-            assert_eq!(
-                Patterns::parse(list.as_bytes()).reach_into(Path::new(dir)),
-                reached,
-                "{list} into {dir}"
-            );
-        }
-    }
 }

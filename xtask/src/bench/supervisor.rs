@@ -2,14 +2,16 @@
 
 use std::fs;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Figure;
 use super::lab::{Lab, Process, cost};
 
 pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
     let (reached, go_on) = (lab.pipe("reached")?, lab.pipe("go-on")?);
-    let pause = format!("echo $PPID > '{reached}'; cat '{go_on}'");
+    // A worker's parent is its guard, and that one's is the supervisor.
+    let pause =
+        format!("echo $PPID $(cut -d' ' -f4 /proc/$PPID/stat) > '{reached}'; cat '{go_on}'");
     let flood = "yes 'a line of output' | head -c 1000000000";
     let script = lab.file("task.sh", &format!("{pause}\n{flood}\n{pause}\n"))?;
     let gate = format!("{flood}; {pause}");
@@ -17,15 +19,22 @@ pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
         "worker", "start", "--agent", "sh", "--task", &script, "--gate", &gate,
     ]))?;
 
-    let supervisor = Process::new(&fs::read_to_string(&reached)?);
+    let parents = fs::read_to_string(&reached)?;
+    let (guard, supervisor) = parents.split_once(' ').context("two process ids")?;
+    let [guard, supervisor] = [guard, supervisor].map(Process::new);
     let mut figures = vec![
         Figure::at_most(
-            "Wake-ups of an idle supervisor in 3 s",
-            supervisor.wake_ups()?,
+            "Wake-ups of an idle supervisor and its guard in 3 s",
+            supervisor.wake_ups()? + guard.wake_ups()?,
             0.0,
             "",
         ),
-        Figure::at_most("Its memory", supervisor.peak_mb()?, 10.0, " MB"),
+        Figure::at_most(
+            "The supervisor's memory",
+            supervisor.peak_mb()?,
+            10.0,
+            " MB",
+        ),
     ];
     for printer in ["worker", "gate"] {
         fs::write(&go_on, "")?;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request, screen};
 use super::{count, items, prose, text, timestamp, utf8};
 use crate::status::Phase;
-use crate::{Result, Tokens};
+use crate::{Result, Tokens, hook};
 
 const HOOKS: [&str; 8] = [
     "UserPromptSubmit",
@@ -47,13 +47,23 @@ impl Adapter for Claude {
         invocation.option("--model", launch.model.as_ref());
         invocation.option("--resume", launch.resume.as_ref());
         invocation.args(&launch.extra_args);
+        let run = |command| json!([{"type": "command", "command": command}]);
+        let mut hooks = serde_json::Map::new();
+        if let Some(command) = request.edit_command()? {
+            hooks.insert(
+                "PreToolUse".into(),
+                json!([{"matcher": hook::TOOLS, "hooks": run(command)}]),
+            );
+        }
         if request.mode == Mode::Window {
-            let run = json!([{"hooks": [{"type": "command", "command": request.hook_command()?}]}]);
-            let hooks: Value = HOOKS.into_iter().map(|name| (name, run.clone())).collect();
-            let settings = request
-                .folder
-                .save("settings.json", &json!({"hooks": hooks}))?;
+            let feed = json!([{"hooks": run(request.hook_command()?)}]);
+            hooks.extend(HOOKS.map(|name| (name.to_owned(), feed.clone())));
+        }
+        if !hooks.is_empty() {
+            let settings = (request.folder).save("settings.json", &json!({"hooks": hooks}))?;
             invocation.option("--settings", Some(settings));
+        }
+        if request.mode == Mode::Window {
             invocation.args(["--", request.prompt]);
         }
         Ok(())

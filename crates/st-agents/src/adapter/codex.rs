@@ -12,7 +12,7 @@ use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request, screen
 use super::{count, items, prose, text, timestamp};
 use crate::prompt::has_controls;
 use crate::status::Phase;
-use crate::{Result, Tokens};
+use crate::{Result, Tokens, hook};
 
 /// Each hook's name in the config, and in the record of trusted hooks.
 const HOOKS: [(&str, &str); 4] = [
@@ -37,9 +37,9 @@ impl Adapter for Codex {
                 invocation.args(launch.resume.as_ref().map(|_| "resume"));
                 // A shared server would run the commands outside this launch's environment.
                 invocation.args(["--no-daemon"]);
-                add_hooks(&request.hook_command()?, invocation);
             }
         }
+        add_hooks(request, invocation)?;
         // A login shell's profile may reset PATH, and with it the way to `st`.
         invocation.args(["-c", "allow_login_shell=false"]);
         if launch.skip_permissions {
@@ -126,21 +126,45 @@ impl Adapter for Codex {
 
 /// Codex skips a hook unless its hash is on record as trusted. Giving that record with the hooks
 /// trusts ours alone, where its bypass flag would also run those of the project.
-fn add_hooks(command: &str, invocation: &mut Invocation) {
-    // A JSON string is also a TOML string.
-    let command = json!(command);
-    let mut trusted = Vec::new();
-    for (name, key) in HOOKS {
-        let hook = format!(r#"{{type="command",command={command},timeout=30}}"#);
-        invocation.args(["-c", &format!("hooks.{name}=[{{hooks=[{hook}]}}]")]);
-        // The hash is of compact JSON with sorted keys.
-        let hook =
-            format!(r#"{{"async":false,"command":{command},"timeout":30,"type":"command"}}"#);
-        let hash = Sha256::digest(format!(r#"{{"event_name":"{key}","hooks":[{hook}]}}"#));
-        let id = format!("/<session-flags>/config.toml:{key}:0:0");
-        trusted.push(format!(r#""{id}"={{trusted_hash="sha256:{hash:x}"}}"#));
+fn add_hooks(request: &Request<'_>, invocation: &mut Invocation) -> Result<()> {
+    let mut hooks = Vec::new();
+    if request.mode == Mode::Window {
+        let command = request.hook_command()?;
+        hooks.extend(HOOKS.map(|names| (names, None, command.clone())));
     }
-    invocation.args(["-c", &format!("hooks.state={{{}}}", trusted.join(","))]);
+    let edits = |command| (("PreToolUse", "pre_tool_use"), Some(hook::TOOLS), command);
+    hooks.extend(request.edit_command()?.map(edits));
+    let mut trusted = Vec::new();
+    for ((name, key), matcher, command) in hooks {
+        // A JSON string is also a TOML string.
+        let hook = format!(
+            r#"{{type="command",command={},timeout=30}}"#,
+            json!(command)
+        );
+        let only = matcher.map(|tools| format!("matcher={},", json!(tools)));
+        let only = only.unwrap_or_default();
+        invocation.args(["-c", &format!("hooks.{name}=[{{{only}hooks=[{hook}]}}]")]);
+        let (id, hash) = (
+            format!("/<session-flags>/config.toml:{key}:0:0"),
+            trust(key, matcher, &command),
+        );
+        trusted.push(format!(r#""{id}"={{trusted_hash="{hash}"}}"#));
+    }
+    if !trusted.is_empty() {
+        invocation.args(["-c", &format!("hooks.state={{{}}}", trusted.join(","))]);
+    }
+    Ok(())
+}
+
+/// The hash under which Codex trusts a command hook with a limit of 30 s.
+pub(crate) fn trust(event: &str, matcher: Option<&str>, command: &str) -> String {
+    // It is of compact JSON with sorted keys.
+    let hook = json!({"async": false, "command": command, "timeout": 30, "type": "command"});
+    let mut group = json!({"event_name": event, "hooks": [hook]});
+    if let Some(matcher) = matcher {
+        group["matcher"] = matcher.into();
+    }
+    format!("sha256:{:x}", Sha256::digest(group.to_string()))
 }
 
 fn tokens(usage: &Value) -> Tokens {

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use self::claude::Claude;
-pub(crate) use self::codex::Codex;
+pub(crate) use self::codex::{Codex, trust as codex_trust};
 pub(crate) use self::opencode::OpenCode;
 pub(crate) use self::pi::Pi;
 pub(crate) use self::progress::Progress;
@@ -27,7 +27,7 @@ use self::screen::Dialog;
 use crate::agent::Kind;
 use crate::error::Context;
 use crate::folder::Folder;
-use crate::{Error, Launch, Result, Tokens, prompt};
+use crate::{Error, Launch, Result, Tokens, hook, prompt};
 
 /// What agents set for the commands they run. An agent that inherits these takes itself for a part
 /// of that other session: it refuses to start, keeps no transcript, or reports to the wrong place.
@@ -120,15 +120,16 @@ impl Request<'_> {
 
     /// The shell line of a hook that appends its input to the launch's feed.
     fn hook_command(&self) -> Result<String> {
-        let own = [OsStr::new("hook"), self.folder.path().as_os_str()];
-        let words = self
-            .launch
-            .helper
-            .iter()
-            .map(OsString::as_os_str)
-            .chain(own);
-        let words = words.map(utf8).collect::<Result<Vec<_>>>()?;
-        shlex::try_join(words).map_err(|error| Error::Invalid(format!("helper command: {error}")))
+        let own = ["hook".into(), self.folder.path().into()];
+        hook::line(&[&self.launch.helper[..], &own].concat())
+    }
+
+    /// The shell line of the hook that may refuse an edit.
+    fn edit_command(&self) -> Result<Option<String>> {
+        let command = Some(&self.launch.edit_hook).filter(|command| !command.is_empty());
+        command
+            .map(|command| hook::strict_line(command))
+            .transpose()
     }
 }
 
@@ -224,11 +225,15 @@ pub(crate) fn invocation(
         (None, Kind::Custom { args, .. }) => plain::custom(launch, args, &bytes, &mut invocation)?,
         (None, _) => plain::script(launch, folder, &bytes, &mut invocation)?,
     }
+    if let Some((wrapper, args)) = launch.wrapper.split_first() {
+        let program = std::mem::replace(&mut invocation.program, wrapper.clone());
+        (invocation.args).splice(..0, args.iter().cloned().chain([program]));
+    }
     Ok(invocation)
 }
 
 /// A path or word that has to go into a CLI's JSON or TOML settings.
-fn utf8(word: &(impl AsRef<OsStr> + ?Sized)) -> Result<&str> {
+pub(crate) fn utf8(word: &(impl AsRef<OsStr> + ?Sized)) -> Result<&str> {
     let word = word.as_ref();
     let fault = || {
         format!(

@@ -13,7 +13,7 @@ use super::{count, text, utf8};
 use crate::folder::FEED;
 use crate::prompt::has_controls;
 use crate::status::Phase;
-use crate::{Error, LAUNCH_MARK, Result, Tokens};
+use crate::{Error, LAUNCH_MARK, Result, Tokens, hook};
 
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 /// Set by the plugin, so that an OpenCode which the agent starts does not report as the agent.
@@ -28,7 +28,6 @@ import { appendFileSync } from "node:fs";
 export const St = async ({ client }) => {
   const { env, pid } = process;
   if (env[launch.mark] !== launch.dir || (env[launch.owner] ??= `${pid}`) !== `${pid}`) return {};
-  for (const name of launch.unset) delete env[name];
   const tell = (event) => appendFileSync(launch.feed, JSON.stringify(event) + "\n");
   const { resume } = launch;
   launch.resume = null;
@@ -47,17 +46,31 @@ impl Adapter for OpenCode {
 
     fn prepare(&self, request: &Request<'_>, invocation: &mut Invocation) -> Result<()> {
         let launch = request.launch;
-        let mut plugin = None;
+        let mut plugins = Vec::new();
+        if let Some(command) = request.edit_command()? {
+            plugins.push((request.folder).write("st-edits.js", hook::opencode_plugin(&command))?);
+        }
+        let hurried = (request.mode == Mode::Window || !plugins.is_empty())
+            && invocation.variable(RETRIES).is_none();
+        if hurried {
+            invocation.set_variable(RETRIES, "0");
+            plugins.push(request.folder.write(
+                "st-retries.js",
+                format!(
+                    "export const StRetries = async () => (delete process.env.{RETRIES}, {{}});\n"
+                ),
+            )?);
+        }
         match request.mode {
             Mode::Headless => invocation.args(["run", "--format", "json"]),
             Mode::Window => {
-                plugin = Some(write_plugin(request, invocation)?);
+                plugins.push(write_plugin(request)?);
                 if launch.resume.is_none() {
                     invocation.args([format!("--prompt={}", request.prompt)]);
                 }
             }
         }
-        let config = config(request, invocation, plugin)?;
+        let config = config(request, invocation, plugins)?;
         invocation.set_variable(CONFIG, config);
         invocation.args(launch.skip_permissions.then_some("--auto"));
         invocation.option("--model", launch.model.as_ref());
@@ -90,12 +103,7 @@ impl Adapter for OpenCode {
     }
 }
 
-fn write_plugin(request: &Request<'_>, invocation: &mut Invocation) -> Result<PathBuf> {
-    let mut unset = Vec::new();
-    if invocation.variable(RETRIES).is_none() {
-        invocation.set_variable(RETRIES, "0");
-        unset.push(RETRIES);
-    }
+fn write_plugin(request: &Request<'_>) -> Result<PathBuf> {
     // OpenCode ignores `--prompt` when it continues a session, so the plugin submits it.
     let resume = request.launch.resume.as_ref().map(|session| {
         let mut body = json!({"parts": [{"type": "text", "text": request.prompt}]});
@@ -114,7 +122,6 @@ fn write_plugin(request: &Request<'_>, invocation: &mut Invocation) -> Result<Pa
         "dir": utf8(request.folder.path())?,
         "feed": utf8(&request.folder.file(FEED))?,
         "owner": OWNER,
-        "unset": unset,
         "resume": resume,
     });
     request
@@ -122,13 +129,9 @@ fn write_plugin(request: &Request<'_>, invocation: &mut Invocation) -> Result<Pa
         .write("st.js", format!("const launch = {launch};{PLUGIN}"))
 }
 
-/// The user's inline config with our folders and plugin added. It is edited in place, because the
+/// The user's inline config with our folders and plugins added. It is edited in place, because the
 /// order of its permission rules matters.
-fn config(
-    request: &Request<'_>,
-    invocation: &Invocation,
-    plugin: Option<PathBuf>,
-) -> Result<String> {
+fn config(request: &Request<'_>, invocation: &Invocation, plugins: Vec<PathBuf>) -> Result<String> {
     let invalid = |cause: String| Error::Invalid(format!("{CONFIG} is not valid: {cause}"));
     let theirs = invocation
         .variable(CONFIG)
@@ -140,7 +143,7 @@ fn config(
     let top = root
         .object_value_or_create()
         .ok_or_else(|| invalid("not an object".into()))?;
-    if let Some(plugin) = plugin {
+    for plugin in plugins {
         let plugins = top.array_value_or_create("plugin");
         let plugins = plugins.ok_or_else(|| invalid("`plugin` is not a list".into()))?;
         plugins.append(string(utf8(&plugin)?));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request, screen};
 use super::{count, items, prose, text, utf8};
 use crate::folder::FEED;
-use crate::{Result, Tokens};
+use crate::{Result, Tokens, hook};
 
 /// Only forwards; `feed` is defined before it.
 const EXTENSION: &str = r#"
@@ -40,6 +40,12 @@ impl Adapter for Pi {
                 invocation.args([request.prompt]);
                 invocation.option("--extension", Some(request.folder.write("st.js", source)?));
             }
+        }
+        if let Some(command) = request.edit_command()? {
+            let extension = request
+                .folder
+                .write("st-edits.js", hook::pi_extension(&command))?;
+            invocation.option("--extension", Some(extension));
         }
         invocation.option("--model", launch.model.as_ref());
         invocation.option("--session", launch.resume.as_ref());

@@ -1,7 +1,9 @@
 //! Processes as `/proc` shows them.
 
+use std::os::fd::AsFd;
 use std::{fs, io};
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
@@ -27,6 +29,7 @@ fn process(pid: i32, mark: &[u8]) -> Option<Process> {
     let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
     Some(Process {
         pid: Pid::from_raw(pid),
+        name: name.split_once('(')?.1.to_owned(),
         parent: Pid::from_raw(parent.parse().ok()?),
         session: Pid::from_raw(session.parse().ok()?),
         marked: environment
@@ -34,6 +37,19 @@ fn process(pid: i32, mark: &[u8]) -> Option<Process> {
             .any(|entry| entry == mark),
         is_tmux_server: name.ends_with("(tmux: server"),
     })
+}
+
+/// Blocks until a process that is not our child has ended.
+pub(crate) fn outlast(process: Pid) -> io::Result<()> {
+    let process =
+        rustix::process::Pid::from_raw(process.as_raw()).ok_or(io::ErrorKind::InvalidInput)?;
+    let handle = match rustix::process::pidfd_open(process, rustix::process::PidfdFlags::empty()) {
+        Err(rustix::io::Errno::SRCH) => return Ok(()),
+        handle => handle?,
+    };
+    let mut ended = [PollFd::new(handle.as_fd(), PollFlags::POLLIN)];
+    while poll(&mut ended, PollTimeout::NONE) == Err(nix::Error::EINTR) {}
+    Ok(())
 }
 
 /// TERM and not KILL, because Codex's launcher passes it on to the real program.

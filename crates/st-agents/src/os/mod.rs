@@ -14,11 +14,12 @@ mod system;
 #[allow(dead_code)]
 mod portable;
 
-pub(crate) use system::processes;
+pub(crate) use system::{outlast, processes};
 
 /// A live process, as far as ending a launch needs to know it.
 pub(crate) struct Process {
     pub(crate) pid: Pid,
+    pub(crate) name: String,
     pub(crate) parent: Pid,
     pub(crate) session: Pid,
     /// Its environment holds the entry that was asked for.
@@ -26,15 +27,16 @@ pub(crate) struct Process {
     pub(crate) is_tmux_server: bool,
 }
 
-/// Gives the child a session of its own, away from our terminal and its Ctrl-C. Where the system
-/// can, the child is also told to end when the *thread* that spawns it does.
+/// Gives the child a session of its own, away from our terminal and its Ctrl-C.
 #[allow(unsafe_code)]
-pub(crate) fn detach(command: &mut Command) {
-    let in_child = || {
-        nix::unistd::setsid()?;
-        Ok(system::end_with_parent()?)
-    };
-    // SAFETY: the closure only makes system calls that are safe between fork and exec, and does
-    // not allocate.
-    unsafe { command.pre_exec(in_child) };
+pub(crate) fn leave_session(command: &mut Command) {
+    // SAFETY: the closure makes one system call that is safe between fork and exec.
+    unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+}
+
+/// Where the system can, has the child told to end when the *thread* that spawns it does.
+#[allow(unsafe_code)]
+pub(crate) fn tie(command: &mut Command) {
+    // SAFETY: the closure makes at most one system call that is safe between fork and exec.
+    unsafe { command.pre_exec(|| Ok(system::end_with_parent()?)) };
 }

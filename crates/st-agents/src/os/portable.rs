@@ -31,18 +31,28 @@ pub(crate) fn processes(mark: &[u8]) -> io::Result<Vec<Process>> {
         .collect())
 }
 
+/// Blocks until a process that is not our child has ended.
+pub(crate) fn outlast(process: Pid) -> io::Result<()> {
+    while nix::sys::signal::kill(process, None).is_ok() {
+        std::thread::sleep(std::time::Duration::from_secs(1));
+    }
+    Ok(())
+}
+
 fn process(line: &str, mark: &str) -> Option<Process> {
     let mut fields = line.split_whitespace();
     let pid = Pid::from_raw(fields.next()?.parse().ok()?);
     let parent = Pid::from_raw(fields.next()?.parse().ok()?);
     fields.next().filter(|state| !state.starts_with('Z'))?;
     let session = getsid(Some(pid)).ok()?;
+    let name = fields.next()?.to_owned();
     Some(Process {
         pid,
         parent,
         session,
         marked: format!("{line} ").contains(mark),
-        is_tmux_server: fields.next()? == "tmux" && session == pid,
+        is_tmux_server: name == "tmux" && session == pid,
+        name,
     })
 }
 

@@ -187,7 +187,7 @@ impl Pane {
             .collect())
     }
 
-    fn show(&self, field: &str) -> Option<String> {
+    pub(crate) fn show(&self, field: &str) -> Option<String> {
         let format = format!("#{{pane_id}} #{{{field}}}");
         let shown = run(self
             .client()

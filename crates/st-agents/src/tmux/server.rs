@@ -71,6 +71,18 @@ impl Tmux {
         })
     }
 
+    /// A pane that is there already. It stays ours for as long as its first process lives.
+    pub(crate) fn pane(&self, id: &str) -> Result<Pane> {
+        let mut command = client(self.socket.as_deref());
+        command.envs(self.tmpdir.iter().map(|dir| ("TMUX_TMPDIR", dir)));
+        let panes = run(command.args(["list-panes", "-a", "-F", Pane::DESCRIPTION]));
+        let panes = panes.unwrap_or_default();
+        let found = panes
+            .lines()
+            .find(|line| line.split(' ').next() == Some(id));
+        Pane::described(found.ok_or_else(|| Error::Invalid(format!("tmux has no pane {id}")))?)
+    }
+
     /// The server's socket, unless it is the user's default one.
     pub fn socket(&self) -> Option<&std::path::Path> {
         self.socket.as_deref()

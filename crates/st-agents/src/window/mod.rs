@@ -38,7 +38,7 @@ struct Order {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Window {
     pub(crate) pane: Pane,
-    agent: Agent,
+    pub(crate) agent: Agent,
 }
 
 /// The entry point of the helper: pass it the arguments that follow [`Launch::helper`], and exit

@@ -1,11 +1,13 @@
 //! The command tree. Each subcommand is a file named as it is typed.
 
 mod attention;
+mod doctor;
 mod fact;
 mod gate;
 mod message;
 mod mission;
 mod run;
+mod setup;
 mod status;
 mod task;
 mod worker;
@@ -37,6 +39,8 @@ enum Command {
     Fact(fact::Args),
     Message(message::Args),
     Attention(attention::Args),
+    Setup(setup::Args),
+    Doctor(doctor::Args),
 }
 
 /// Run many coding agents on one project: in order, each in its own worktree, and done only when
@@ -80,6 +84,8 @@ impl Cli {
             Command::Fact(args) => fact::run(args, project, ui),
             Command::Message(args) => message::run(args, project, ui),
             Command::Attention(args) => attention::run(args, project, ui),
+            Command::Setup(args) => setup::run(args, project, ui),
+            Command::Doctor(args) => doctor::run(args, project, ui),
         }
     }
 }

@@ -1,9 +1,10 @@
 //! Tables of tasks, workers, runs and worktrees.
 
-use st_tasks::{RunSummary, Status, TaskState, TaskSummary, TreeSummary, WorkerSummary};
+use st_tasks::{Finding, RunSummary, Status, TaskState, TaskSummary, TreeSummary, WorkerSummary};
 
+use super::refusals::refusals;
 use super::{cell, counts, joined, table, task_state, tokens, worker_state};
-use crate::ui::{BOLD, YELLOW, paint, plain};
+use crate::ui::{BOLD, GREEN, YELLOW, paint, plain};
 
 /// How many rows of each table `status` shows.
 const SCREEN: usize = 20;
@@ -65,6 +66,22 @@ pub(crate) fn trees(trees: &[TreeSummary]) -> String {
     table(["WORKER", "STATE", "BRANCH", "PATH"], trees.iter().map(row))
 }
 
+pub(crate) fn findings(findings: &[Finding]) -> String {
+    let row = |it: &Finding| {
+        let mark = if it.ok {
+            paint(GREEN, "yes")
+        } else {
+            paint(YELLOW, "no")
+        };
+        [
+            it.name.clone(),
+            mark,
+            plain(&it.detail).replace(['\n', '\t'], " "),
+        ]
+    };
+    table(["WHAT", "OK", "DETAIL"], findings.iter().map(row))
+}
+
 pub(crate) fn status(status: &Status) -> String {
     let Some(run) = &status.run else {
         return "No run yet. `st task create` or `st worker start` opens one.".to_owned();
@@ -82,16 +99,19 @@ pub(crate) fn status(status: &Status) -> String {
     };
     let open_workers =
         |worker: &WorkerSummary| u8::from(worker.state == st_tasks::WorkerState::Passed);
-    let needs = super::inbox(&status.attention);
+    let titled = |title, body: String| match body.is_empty() {
+        true => body,
+        false => format!("{}\n{body}", paint(YELLOW, title)),
+    };
     let sections = [
         format!("{title}\n{}\n", tokens(status.tokens)),
         screenful(&status.tasks, open_tasks, tasks, "st task list"),
         screenful(&status.workers, open_workers, workers, "st worker list"),
-        if needs.is_empty() {
-            needs
-        } else {
-            format!("{}\n{needs}", paint(YELLOW, "Needs a person:"))
-        },
+        titled(
+            "Refused writes:",
+            refusals(&status.refusals, true, SCREEN / 2),
+        ),
+        titled("Needs a person:", super::inbox(&status.attention)),
     ];
     Vec::from_iter(sections.into_iter().filter(|section| !section.is_empty())).join("\n")
 }

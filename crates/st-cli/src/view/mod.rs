@@ -5,6 +5,7 @@ pub(crate) mod graph;
 mod inbox;
 mod lists;
 mod messages;
+mod refusals;
 mod task;
 
 use std::collections::BTreeMap;
@@ -15,7 +16,7 @@ use tabwriter::TabWriter;
 
 pub(crate) use self::facts::{fact, fact_log, facts, mail};
 pub(crate) use self::inbox::inbox;
-pub(crate) use self::lists::{runs, status, tasks, trees, workers};
+pub(crate) use self::lists::{findings, runs, status, tasks, trees, workers};
 pub(crate) use self::messages::{checked, cleaned, held_back, merged, outcome, problems, started};
 pub(crate) use self::task::{gates, task, verdicts};
 use crate::ui::{CYAN, DIM, GREEN, RED, YELLOW, paint, plain};

@@ -2,6 +2,7 @@
 
 use st_tasks::{AttemptReport, GateReport, TaskReport, Verdict};
 
+use super::refusals::refusals;
 use super::{cell, indented, joined, task_state, tokens};
 use crate::ui::{BOLD, DIM, GREEN, RED, YELLOW, paint, plain};
 
@@ -9,6 +10,9 @@ pub(crate) fn task(report: &TaskReport) -> String {
     let mut text = heading(report);
     if !report.task.deps.is_empty() {
         text += &format!("depends on {}\n", joined(&report.task.deps));
+    }
+    if !report.owns.is_empty() {
+        text += &format!("owns {}\n", plain(joined(&report.owns)));
     }
     if report.tokens.total() > 0 {
         text += &format!("used {}\n", tokens(report.tokens));
@@ -19,6 +23,11 @@ pub(crate) fn task(report: &TaskReport) -> String {
     for it in &report.attempts {
         text += &section(&format!("Attempt {}", it.number), &attempt(it));
     }
+    text += &section("Refused writes", &refusals(&report.refusals, false, 50));
+    text += &section(
+        "Left over, outside what it owns",
+        &indented(&report.leftovers.join("\n"), 2),
+    );
     text + &section("History", &indented(&report.history.join("\n"), 2))
 }
 

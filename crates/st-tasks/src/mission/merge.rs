@@ -29,6 +29,9 @@ impl Project {
             if tree.result.as_ref().is_none_or(|it| it.tree != work.tree) {
                 return Err(Error::Outdated(task.id.clone()));
             }
+            if !merge::is_accepted(task, &work) {
+                self.audit(task, &work.tree)?;
+            }
             parts.push((task, merge::commit(task, tree, work)?));
         }
         let Some((last, _)) = parts.last() else {

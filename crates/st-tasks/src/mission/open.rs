@@ -19,6 +19,7 @@ use crate::facts::check_subject;
 use crate::gates::read_kdl;
 use crate::machine::TaskState;
 use crate::name::{Id, Name, closest};
+use crate::owns::Owns;
 use crate::project::Project;
 use crate::runs;
 use crate::store::{self, Scope};
@@ -244,13 +245,22 @@ impl Maker<'_> {
         let (role, has_agent) = (step.role, !step.agentless);
         let defaults = self.template.gates.iter().filter(|_| has_agent).cloned();
         let agent = self.agent.filter(|_| has_agent && step.seats.is_empty());
+        let here = variables.with("ST_WORKSPACE", ".");
+        let owns = Vec::from_iter(planned.owns.iter().map(|glob| shown(glob, &here)));
+        let owns = match owns.is_empty() {
+            true => owns,
+            false => owns
+                .join(",")
+                .parse::<Owns>()?
+                .anchored(&self.template.dir)?,
+        };
         let spec = Spec {
             agent: agent.map(String::from),
             worktree: planned.worktree,
             gates: (defaults.chain(planned.gates.into_iter().map(GateSpec::Kdl))).collect(),
             attempts: planned.attempts,
             timeout: planned.timeout,
-            owns: Vec::from_iter(planned.owns.iter().map(|glob| shown(glob, &variables))),
+            owns,
             step: Some(step),
             ..self.template.clone()
         };

@@ -225,6 +225,14 @@ fn read_needs(step: Node<'_>) -> (Vec<Need<'_>>, Vec<String>) {
     (needs, conditions)
 }
 
+fn read_glob(entry: Entry<'_>) -> Option<String> {
+    let glob = template(entry)?;
+    if let Err(error) = glob.parse::<crate::Owns>() {
+        entry.problem(error.to_string(), "write it like \"src/**\"");
+    }
+    Some(glob)
+}
+
 fn read_attempts(retry: Node<'_>) -> Option<u32> {
     let entry = retry
         .required_child("attempts", "3")?
@@ -350,7 +358,7 @@ impl<'a> Reader<'a> {
             needs: Vec::new(),
             timeout: node.property("timeout").and_then(Entry::limit),
             attempts: retry.and_then(read_attempts).unwrap_or(1),
-            owns: owns.into_iter().filter_map(template).collect(),
+            owns: owns.into_iter().filter_map(read_glob).collect(),
             worktree: node.child("worktree").is_some(),
             gates: read_gates(node, agentless),
             // Last, so that a step with a bad name is still read whole.

@@ -3,9 +3,9 @@
 use st_graph::View;
 
 use super::step::Seat;
-use crate::base::folders_overlap;
 use crate::error::{Error, Result};
 use crate::machine::{Stage, TaskState};
+use crate::owns::Share;
 use crate::store::{self, Scope};
 use crate::task::Task;
 
@@ -34,13 +34,13 @@ impl Task {
     /// verified.
     pub(crate) fn is_displaced(&self, view: &View<'_>) -> Result<bool> {
         let yielded = self.worker()?.life.yielded;
-        let folder = self.shared_folder().filter(|_| yielded);
+        let folder = Share::of(self).filter(|_| yielded);
         if self.seat().is_none() && folder.is_none() {
             return Ok(false);
         }
         let in_the_way = |other: &Task| {
-            let folders = folder.zip(other.shared_folder());
-            let in_folder = folders.is_some_and(|(a, b)| folders_overlap(a, b));
+            let folders = folder.as_ref().zip(Share::of(other));
+            let in_folder = folders.is_some_and(|(a, b)| a.clashes(&b));
             match other.stage() {
                 Stage::Working => {
                     in_folder || (self.seat().is_some() && other.seat() == self.seat())

@@ -1,17 +1,16 @@
 //! The scheduler's loop: which ready task gets a slot, a seat and its folder next.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::PathBuf;
 
 use st_graph::{Subject, SubjectId};
 
 use super::{RunEvent, RunOutcome};
-use crate::base::folders_overlap;
 use crate::error::{Error, Result};
 use crate::machine::TaskState;
 use crate::name::{Id, Name};
 use crate::news::News;
 use crate::obstacle::in_a_line;
+use crate::owns::Share;
 use crate::project::Project;
 use crate::report::WorkerSummary;
 use crate::start::Starter;
@@ -38,7 +37,7 @@ pub(super) struct Scheduler<'a> {
 
 struct Claim {
     agentless: bool,
-    folder: Option<PathBuf>,
+    folder: Option<Share>,
     seats: Vec<String>,
 }
 
@@ -48,7 +47,7 @@ struct Claim {
 struct Held {
     agents: usize,
     agentless: usize,
-    folders: Vec<(Id, PathBuf)>,
+    folders: Vec<(Id, Share)>,
     seats: HashSet<String>,
 }
 
@@ -58,8 +57,8 @@ impl Held {
             true => self.agentless += 1,
             false => self.agents += 1,
         }
-        let folder = task.shared_folder();
-        (self.folders).extend(folder.map(|dir| (task.id.clone(), dir.to_owned())));
+        let share = Share::of(task);
+        (self.folders).extend(share.map(|share| (task.id.clone(), share)));
         let seat = task.seat().filter(|_| task.state() == TaskState::Running);
         self.seats.extend(seat.map(String::from));
     }
@@ -225,7 +224,7 @@ impl<'a> Scheduler<'a> {
             let task = self.project.store.task(key)?;
             let claim = Claim {
                 agentless: task.spec.is_agentless(),
-                folder: task.shared_folder().map(Into::into),
+                folder: Share::of(&task),
                 seats: Vec::from_iter(task.spec.seats().iter().map(|it| it.subject.clone())),
             };
             self.claims.insert(id.clone(), claim);
@@ -240,11 +239,8 @@ impl<'a> Scheduler<'a> {
         if at_work >= self.jobs || (!claim.seats.is_empty() && claim.seats.iter().all(taken)) {
             return Ok(false);
         }
-        let clashes = |(_, dir): &&(Id, PathBuf)| {
-            claim
-                .folder
-                .as_ref()
-                .is_some_and(|own| folders_overlap(own, dir))
+        let clashes = |(_, theirs): &&(Id, Share)| {
+            claim.folder.as_ref().is_some_and(|own| own.clashes(theirs))
         };
         let Some((with, _)) = held.folders.iter().find(clashes) else {
             return Ok(true);

@@ -203,13 +203,7 @@ impl Supervisor<'_> {
         if messages.is_empty() || !self.agent.as_mut().is_some_and(take) {
             return Ok(false);
         }
-        self.desk.project.store.update(task.key, |task, _| {
-            let life = &mut task.worker_mut()?.life;
-            life.messages
-                .drain(..messages.len().min(life.messages.len()));
-            life.needs = None;
-            Ok(true)
-        })
+        self.desk.forget_messages(messages.len()).map(|()| true)
     }
 
     /// Ends the agent of the latest launch, and records its last tokens.

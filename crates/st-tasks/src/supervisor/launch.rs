@@ -9,6 +9,7 @@ use super::Supervisor;
 use super::attend::Live;
 use crate::error::{Doing, Error, Result};
 use crate::machine::{Event, Stage};
+use crate::owns::Bounds;
 use crate::prompt;
 use crate::store;
 use crate::task::{Failure, Presence, Task, Tree};
@@ -59,9 +60,13 @@ impl Supervisor<'_> {
                 tree.worktree.undo_create(&tree.base)?;
             }
             tree.worktree.create(&tree.base)?;
-            project
-                .set_up(task, tree.worktree.path(), &task.worker()?.dir)
-                .await
+            (project.set_up(task, tree.worktree.path(), &task.worker()?.dir)).await?;
+            match task.spec.setup {
+                Some(_) => {
+                    project.note_litter(task, &tree.worktree.checkout().tree_of(&tree.base)?)
+                }
+                None => Ok(()),
+            }
         };
         match self.desk.unless_overtaken(task, make).await? {
             Some(Ok(())) => self.desk.advance(task, |task, change| {
@@ -95,6 +100,10 @@ impl Supervisor<'_> {
             store::apply(change, task, Event::Launched, "launch")
         };
         if task.worker()?.life.resume && self.hand_over_messages(task)? {
+            let project = self.desk.project;
+            (project.store).update(task.key, |task, change| {
+                Bounds::publish(change, &project.home, task)
+            })?;
             return self.desk.advance(task, launched);
         }
         self.relaunch(task, |task, change| match task.is_displaced(change)? {
@@ -204,10 +213,17 @@ impl Supervisor<'_> {
         launch.resume = worker.life.session.clone();
         launch.skip_permissions = worker.agent()?.skip_permissions;
         launch.extra_args = worker.agent()?.args.clone();
-        launch.helper = vec![
-            project.environment.program.clone().into(),
-            crate::AGENT_COMMAND.into(),
-        ];
+        // From the record as it is now, since `worker own` may have come in between.
+        (project.store).update(task.key, |task, change| {
+            Bounds::publish(change, &project.home, task)
+        })?;
+        let st = |role: &str| vec![project.environment.program.clone().into(), role.into()];
+        let bounded = |role| [st(role), vec![logs.bounds().into()]].concat();
+        launch.helper = st(crate::AGENT_COMMAND);
+        launch.edit_hook = bounded(crate::HOOK_COMMAND);
+        if !worker.agent()?.unguarded {
+            launch.wrapper = bounded(crate::GUARD_COMMAND);
+        }
         let title = task.id.name().as_str();
         Live::new(|on_event| launch.start(&worker.host, title, on_event).map(Some))
     }

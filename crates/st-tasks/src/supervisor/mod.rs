@@ -1,6 +1,7 @@
 //! The process that sees one task through. It only ever does what the task's stored stage calls
 //! for, so a new supervisor carries on from wherever a killed one stopped.
 
+mod adopted;
 mod agentless;
 mod attend;
 mod launch;
@@ -87,6 +88,11 @@ impl Supervisor<'_> {
                 (self.desk.unless_overtaken(&task, tokio::time::sleep(left))).await?;
                 continue;
             }
+            let adopted = task.worker.as_ref().and_then(|it| it.adopted.clone());
+            if let (Stage::Due | Stage::Working, Some(adopted)) = (task.stage(), adopted) {
+                self.accompany(&task, adopted).await?;
+                continue;
+            }
             match task.stage() {
                 Stage::Preparing => self.prepare(&task).await?,
                 Stage::Due => self.launch(&task).await?,
@@ -102,6 +108,7 @@ impl Supervisor<'_> {
         let Some(worker) = &task.worker else {
             return Ok(());
         };
+        crate::owns::Bounds::withdraw_claim(&self.desk.project.home, task);
         let merged = task.stage() == Stage::Done && worker.merge_into.is_some();
         if merged || !matches!(task.stage(), Stage::Done | Stage::Failed) {
             self.stop_agent(task)?;
@@ -148,6 +155,16 @@ impl Desk<'_> {
                 true => edit(task, change),
                 false => Ok(()),
             }
+        })
+    }
+
+    /// Drops the oldest messages, which the agent has taken.
+    fn forget_messages(&self, count: usize) -> Result<()> {
+        self.project.store.update(self.key, |task, _| {
+            let life = &mut task.worker_mut()?.life;
+            life.messages.drain(..count.min(life.messages.len()));
+            life.needs = None;
+            Ok(())
         })
     }
 

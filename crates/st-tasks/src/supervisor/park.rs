@@ -43,7 +43,11 @@ impl Supervisor<'_> {
                 judgements.iter().map(awaited).collect()
             }
         };
-        if owes && !task.attempt.reminded && !task.worker()?.agent()?.agent.runs_script() {
+        if owes
+            && !task.attempt.reminded
+            && task.worker()?.adopted.is_none()
+            && !task.worker()?.agent()?.agent.runs_script()
+        {
             return self.remind(task, &reminder(&waits));
         }
         self.desk.advance(task, |task, change| {

@@ -17,6 +17,7 @@ use crate::news;
 use crate::obstacle::{in_a_line, users_obstacle};
 use crate::store;
 use crate::task::{Failure, Target, Task};
+use crate::text::cut;
 use crate::verify::{Judged, Work};
 use crate::watch::FileWatch;
 
@@ -98,7 +99,17 @@ impl Supervisor<'_> {
                 }
                 // `task run --merge` came in between, so there is more to do.
                 (Ok(target), _) if target != task.worker()?.merge_into => Ok(()),
-                (Ok(_), _) => store::apply(change, task, Event::Passed, "pass"),
+                (Ok(_), _) => {
+                    let left = crate::owns::leftovers(change, task)?.join(", ");
+                    if !left.is_empty() {
+                        news::tell(
+                            change,
+                            task,
+                            cut(&format!("left files that it does not own: {left}"), 2_000),
+                        )?;
+                    }
+                    store::apply(change, task, Event::Passed, "pass")
+                }
             }
         })
     }
@@ -112,6 +123,8 @@ async fn decide(desk: &Desk<'_>, task: &Task, agent: &mut Option<Live>) -> Resul
         let judged = match work.as_ref().is_some_and(|work| is_accepted(task, work)) {
             true => Judged::Passed,
             false => {
+                // From the record as it is now, since `worker own` may have come in between.
+                tree.map_or(Ok(()), |tree| project.audit(&desk.task()?, tree))?;
                 project
                     .judge(
                         task,
@@ -130,7 +143,12 @@ async fn decide(desk: &Desk<'_>, task: &Task, agent: &mut Option<Live>) -> Resul
             .transpose()?;
         let hold = |pending| Decision::Hold(Hold::Gates(pending, tree.cloned()));
         let held = match judged {
-            Judged::Failed(failed) => return Ok(Decision::Fail(failed.failure())),
+            Judged::Failed(failed) => {
+                if let Some(tree) = tree.filter(|_| stirred != Some(true)) {
+                    project.note_litter(task, tree)?;
+                }
+                return Ok(Decision::Fail(failed.failure()));
+            }
             // Only after commands can there be litter to tell from the work.
             Judged::Pending(pending) if pending.stage < Stage::Command => return Ok(hold(pending)),
             Judged::Pending(pending) => Some(hold(pending)),
@@ -142,6 +160,9 @@ async fn decide(desk: &Desk<'_>, task: &Task, agent: &mut Option<Live>) -> Resul
         let result = project.deliver(task, tree, &work)?;
         if stirred == Some(true) && result.littered.is_some() {
             continue;
+        }
+        if result.littered.is_some() {
+            project.note_litter(task, &work.tree)?;
         }
         let task = project.store.update(task.key, |task, _| {
             task.tree_mut()?.result = Some(result);
@@ -199,6 +220,7 @@ async fn merge(desk: &Desk<'_>, task: &Task, work: Snapshot, target: &Target) ->
 /// An error on the way to a verdict, in words for the next attempt.
 fn failure_of(error: Error) -> Failure {
     let advice = match &error {
+        Error::OutOfBounds { .. } => Some("Put them back with `git restore --source`, or remove new ones with `git clean`, and commit.".to_owned()),
         Error::Conflict { branch, .. } => Some(resolve_conflict(branch)),
         Error::MergedResultFailed { branch, .. } => Some(mend_merged(branch)),
         Error::Git(st_worktree::Error::Unfinished { .. }) => {
@@ -207,9 +229,14 @@ fn failure_of(error: Error) -> Failure {
         _ => None,
     };
     let reason = match &error {
-        Error::Conflict { .. } => format!("{error}: {}", error.details().join(", ")),
+        Error::Conflict { .. } | Error::OutOfBounds { .. } => {
+            cut(&format!("{error}: {}", error.details().join(", ")), 2_000)
+        }
         _ => error.to_string(),
     };
     let detail: Vec<_> = error.details().into_iter().chain(advice).collect();
-    Failure::new(reason).with_detail(detail.join("\n"))
+    Failure {
+        out_of_bounds: matches!(error, Error::OutOfBounds { .. }),
+        ..Failure::new(reason).with_detail(detail.join("\n"))
+    }
 }

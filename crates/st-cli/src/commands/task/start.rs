@@ -2,7 +2,7 @@
 
 use crate::args::PlacementArgs;
 use crate::commands::prelude::*;
-use crate::view;
+use crate::{ui, view};
 use st_tasks::StartOptions;
 use std::path::PathBuf;
 
@@ -28,6 +28,7 @@ pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
     options.cwd = args.cwd;
     options.placement = args.placement.into();
     let worker = project.start_task(&args.name, &options)?;
+    ui::warn(&worker.warnings);
     ui.done(&[&worker], view::started(&worker))?;
     Ok(Exit::Success)
 }

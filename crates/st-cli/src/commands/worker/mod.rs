@@ -1,5 +1,6 @@
 //! `st worker`.
 
+mod adopt;
 mod attach;
 mod clean;
 mod diff;
@@ -7,6 +8,7 @@ mod done;
 mod fail;
 mod list;
 mod merge;
+mod own;
 mod read;
 mod restore;
 mod send;
@@ -33,6 +35,8 @@ enum Command {
     Send(send::Args),
     Attach(attach::Args),
     Stop(stop::Args),
+    Adopt(adopt::Args),
+    Own(own::Args),
     Done(done::Args),
     Fail(fail::Args),
     Diff(diff::Args),
@@ -51,6 +55,8 @@ pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
         Command::Send(args) => send::run(args, project, ui),
         Command::Attach(args) => attach::run(args, project, ui),
         Command::Stop(args) => stop::run(args, project, ui),
+        Command::Adopt(args) => adopt::run(args, project, ui),
+        Command::Own(args) => own::run(args, project, ui),
         Command::Done(args) => done::run(args, project, ui),
         Command::Fail(args) => fail::run(args, project, ui),
         Command::Diff(args) => diff::run(args, project, ui),

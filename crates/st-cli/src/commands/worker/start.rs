@@ -27,6 +27,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
     let (text, options) = (read_text(&args.task)?, args.work.into());
     let worker = project.start_worker(args.name, &text, &options, args.placement.into())?;
+    ui::warn(&worker.warnings);
     ui::say(view::started(&worker));
     ui.data(&[&worker], |_| worker.id.to_string())?;
     Ok(Exit::Success)

@@ -1,0 +1,105 @@
+//! What is installed and which guards work here, and `st setup`, which mends one of those things.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use serde::Serialize;
+use st_agents::Agent;
+use st_agents::hook::Setup;
+
+use crate::error::{Error, Result};
+use crate::project::Project;
+
+/// One thing that `st` relies on.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What was looked at.
+    pub name: String,
+    /// Whether it is there and works.
+    pub ok: bool,
+    /// What was found, or what its lack means.
+    pub detail: String,
+}
+
+impl Finding {
+    fn new(name: impl Into<String>, found: Result<String, String>) -> Self {
+        Self {
+            name: name.into(),
+            ok: found.is_ok(),
+            detail: found.unwrap_or_else(|lack| lack),
+        }
+    }
+}
+
+fn version(program: &str, flag: &str, lack: &str) -> Result<String, String> {
+    let output = Command::new(program)
+        .arg(flag)
+        .stdin(Stdio::null())
+        .output();
+    let output = output.ok().filter(|output| output.status.success());
+    let text = output.map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned());
+    text.ok_or_else(|| format!("not installed; {lack}"))
+}
+
+impl Project {
+    /// Looks at the programs, the settings and the guards. It tries the write guard out.
+    pub fn doctor(&self) -> Vec<Finding> {
+        let config = self
+            .config()
+            .map(|_| self.environment.config_file.display().to_string());
+        let guard = st_agents::guard::probe().map(|()| "works".to_owned());
+        let lack = |why| {
+            format!(
+                "not available, because {why}; nothing stops a worker's commands from writing outside what it owns"
+            )
+        };
+        let mut findings = vec![
+            Finding::new("config", config.map_err(|error| error.to_string())),
+            Finding::new(
+                "git",
+                version("git", "--version", "worktrees and their audit need it"),
+            ),
+            Finding::new(
+                "tmux",
+                version("tmux", "-V", "workers can only run headless"),
+            ),
+            Finding::new("write guard", guard.map_err(lack)),
+        ];
+        for agent in Agent::CODING.into_iter().filter_map(Agent::builtin) {
+            let (name, found) = (agent.name(), agent.locate());
+            let installed = found.is_ok();
+            let found = found.map(|path| path.display().to_string());
+            findings.push(Finding::new(name, found.map_err(|error| error.to_string())));
+            let hook = match Setup::of(&agent).is_ok_and(|setup| setup.is_installed()) {
+                true => Ok("set up for adopted panes too".to_owned()),
+                false => Err(format!("only for workers that st starts; st setup {name}")),
+            };
+            findings.extend(installed.then(|| Finding::new(format!("{name} hook"), hook)));
+        }
+        findings
+    }
+
+    /// Puts the hook that adopted workers need into an agent's own settings, or with `remove` takes
+    /// it out. Gives the files that changed.
+    pub fn set_up_agent(&self, name: &str, remove: bool) -> Result<Vec<PathBuf>> {
+        self.coordinator_only()?;
+        let agent = Agent::builtin(name).filter(Agent::converses);
+        let setup = Setup::of(&agent.ok_or_else(|| Error::UnknownAgent {
+            name: name.to_owned(),
+            known: Agent::CODING.map(String::from).into(),
+        })?)?;
+        let program = self.environment.program.clone().into();
+        let hook = [
+            program,
+            crate::HOOK_COMMAND.into(),
+            "pane".into(),
+            self.home.root().into(),
+        ];
+        Ok(if remove {
+            setup.remove()
+        } else {
+            setup.install(&hook)
+        }?)
+    }
+}

@@ -1,0 +1,182 @@
+//! One worker's bounds, in a file that its hook and its guard read. They run for each write, and the
+//! guard must never wait for a lock, so neither opens the graph to decide.
+
+use std::collections::HashMap;
+use std::fs;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use st_graph::View;
+use st_worktree::{Checkout, IgnoredFolders};
+
+use super::{Territory, refusals};
+use crate::error::{Doing, Error, Result};
+use crate::home::{Home, make_private};
+use crate::name::Id;
+use crate::task::Task;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Bounds {
+    pub id: Id,
+    pub(super) home: PathBuf,
+    /// Where its patterns start.
+    pub(super) dir: PathBuf,
+    /// The folder that is guarded: its own, or its whole worktree.
+    pub(super) root: PathBuf,
+    pub(super) owns: Vec<String>,
+    pub(super) own_worktree: bool,
+    /// What git and `st` keep, wherever that lies.
+    free: Vec<PathBuf>,
+    off_limits: Vec<PathBuf>,
+    pub(super) ignored: IgnoredFolders,
+    /// The temporary files that earlier launches left.
+    pub(super) strays: Vec<PathBuf>,
+    #[serde(skip)]
+    pub(super) territory: Territory,
+}
+
+/// What a path is to a worker.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Zone {
+    /// Outside all that is guarded, or in an ignored folder.
+    Free,
+    Owned,
+    Foreign,
+    /// In the user's checkout or another worktree, for a worker that has its own.
+    OffLimits,
+}
+
+impl Bounds {
+    /// Puts the task's bounds into force. Call it in the transaction that reads or changes them.
+    pub(crate) fn publish(view: &View<'_>, home: &Home, task: &Task) -> Result<()> {
+        let worker = task.worker()?;
+        let own = worker.tree.as_ref().map(|tree| &tree.worktree);
+        let checkout = match own {
+            Some(own) => Some(own.checkout().clone()),
+            None => Checkout::discover(&worker.dir)?,
+        };
+        let root = own.map_or(&*worker.dir, |own| own.path());
+        let top = checkout
+            .as_ref()
+            .filter(|_| own.is_none())
+            .map_or(root, Checkout::root);
+        let mut free = home.own_folders();
+        free.extend(checkout.iter().map(|it| it.common_dir().to_owned()));
+        let mut off_limits = Vec::new();
+        if let Some(own) = own {
+            off_limits = own.checkout().working_trees();
+            off_limits.retain(|tree| !tree.starts_with(home.worktrees()));
+            off_limits.push(home.worktrees());
+        }
+        // Finding the ignore files runs git, which a worker that owns everything can do without.
+        let bounded = !task.spec.owns.is_empty();
+        let bounds = Self {
+            id: task.id.clone(),
+            home: home.root().to_owned(),
+            dir: worker.dir.clone(),
+            root: root.to_owned(),
+            owns: task.spec.owns.clone(),
+            own_worktree: own.is_some(),
+            free,
+            off_limits,
+            ignored: IgnoredFolders::new(top, checkout.as_ref().filter(|_| bounded)),
+            strays: refusals::strays(view, task)?,
+            territory: Territory::default(),
+        };
+        let logs = home.logs(&task.id);
+        make_private(logs.dir())?;
+        let (file, draft) = (logs.bounds(), logs.bounds().with_extension("new"));
+        let json = serde_json::to_vec(&bounds).map_err(st_graph::Error::from)?;
+        fs::write(&draft, json)
+            .and_then(|()| fs::rename(&draft, &file))
+            .at("write", &file)?;
+        Self::withdraw_claim(home, task);
+        if task.state().is_active() && own.is_none() && !task.spec.owns.is_empty() {
+            make_private(&home.claims())?;
+            let claim = home.claims().join(task.key.to_string());
+            symlink(&file, &claim).at("make", &claim)?;
+        }
+        Ok(())
+    }
+
+    /// Lets neighbours make temporary files at paths that this task owns.
+    pub(crate) fn withdraw_claim(home: &Home, task: &Task) {
+        let _ = fs::remove_file(home.claims().join(task.key.to_string()));
+    }
+
+    pub(crate) fn load(file: &Path) -> Result<Self> {
+        let json = fs::read(file).at("read", file)?;
+        let damaged = |_| Error::Damaged(file.display().to_string());
+        let mut bounds: Self = serde_json::from_slice(&json).map_err(damaged)?;
+        bounds.territory = Territory::new(&bounds.dir, &bounds.owns);
+        Ok(bounds)
+    }
+
+    /// For a path with its links resolved.
+    pub(super) fn zone(&mut self, path: &Path, is_folder: bool) -> Zone {
+        let within = |folders: &[PathBuf]| folders.iter().any(|it| path.starts_with(it));
+        if !path.starts_with(&self.root) {
+            return match within(&self.off_limits) && !within(&self.free) {
+                true => Zone::OffLimits,
+                false => Zone::Free,
+            };
+        } else if self.territory.holds(path) {
+            return Zone::Owned;
+        }
+        let holds_path = |it: &PathBuf| path.starts_with(it) && !self.root.starts_with(it);
+        match self.free.iter().any(holds_path) || self.ignored.hold(path, is_folder) {
+            true => Zone::Free,
+            false => Zone::Foreign,
+        }
+    }
+
+    /// The trees in which there are files that it may not change.
+    pub(super) fn guarded(&self) -> Vec<PathBuf> {
+        let own = (!self.territory.is_everything()).then(|| self.root.clone());
+        own.into_iter().chain(self.off_limits.clone()).collect()
+    }
+
+    /// Another name of the file at `path`, under which it may not be changed.
+    pub(super) fn foreign_name(&mut self, path: &Path, known: &mut HardLinks) -> Option<PathBuf> {
+        let file = path
+            .symlink_metadata()
+            .ok()
+            .filter(|it| it.is_file() && it.nlink() > 1)?;
+        // Each new or lost name changes these.
+        let key = (
+            file.dev(),
+            file.ino(),
+            file.nlink(),
+            file.ctime(),
+            file.ctime_nsec(),
+        );
+        let names = known.0.entry(key).or_insert_with(|| self.names_of(&file));
+        let mut names = names.clone().into_iter();
+        names.find(|name| matches!(self.zone(name, false), Zone::Foreign | Zone::OffLimits))
+    }
+
+    fn names_of(&mut self, file: &fs::Metadata) -> Vec<PathBuf> {
+        let (mut names, mut open) = (Vec::new(), self.guarded());
+        // Worktrees are checked out afresh, and share no file.
+        open.retain(|tree| *tree == self.root || !tree.starts_with(&self.home));
+        while let Some(folder) = open.pop() {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                let path = entry.path();
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    open.extend((self.zone(&path, true) != Zone::Free).then_some(path));
+                } else if entry
+                    .metadata()
+                    .is_ok_and(|it| (it.dev(), it.ino()) == (file.dev(), file.ino()))
+                {
+                    names.push(path);
+                }
+            }
+        }
+        names
+    }
+}
+
+/// The names that searches have found for files that have several.
+#[derive(Default)]
+pub(super) struct HardLinks(HashMap<(u64, u64, u64, i64, i64), Vec<PathBuf>>);
