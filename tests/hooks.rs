@@ -72,12 +72,10 @@ fn table(agent: &str, place: &str) {
     }
     let report = world.show("w");
     let refused = report["refusals"].as_array().unwrap().iter();
-    let mut refused = Vec::from_iter(
+    let refused = Vec::from_iter(
         refused.map(|it| format!("{} {}", it["layer"], it["path"]).replace('"', "")),
     );
-    // sed's temporary file, which may not be made in another's folder.
-    refused.retain(|it| !it.starts_with("guard theirs/sed"));
-    let all = "hook theirs/a-edit.md, hook theirs/a-write.md, hook b-edit.md, hook b-write.md, guard b-shell.md";
+    let all = "hook theirs/a-edit.md, hook theirs/a-write.md, guard theirs/a-shell.md, hook b-edit.md, hook b-write.md, guard b-shell.md";
     assert_eq!(
         (refused.join(", "), &report["leftovers"]),
         (all.to_owned(), &json!([]))

@@ -56,7 +56,13 @@ fn own_takes_effect_at_once_wider_and_narrower() {
         json!({"path": "b, c.md", "layer": "guard", "owners": ["project/other"]}),
     );
     let status = world.st("status").ok().out;
-    insta::assert_snapshot!(status.split_once("Refused").unwrap().1, @"");
+    insta::assert_snapshot!(status.split_once("Refused").unwrap().1, @r"
+    writes:
+     w: b, c.md (owned by other)
+       st worker own project/w 'a.txt,b? c.md'
+     w: d.rs
+       st worker own project/w 'a.txt,d.rs'
+    ");
     world.paste(&report["refusals"][0]["allow"], "").ok();
     latches[1].open();
     latches[2].until_reached();
@@ -175,7 +181,13 @@ fn the_audit_needs_no_guard_and_names_the_files() {
     world.st("worker own w mine,README.md,new").ok();
     world.st("task verify w").ok();
     world.st("worker own w mine").ok();
-    insta::assert_snapshot!(world.st("worker merge w --commit"), @"");
+    insta::assert_snapshot!(world.st("worker merge w --commit"), @r"
+    error: w changed 2 files that it does not own
+      README.md
+      new
+    hint: have it undo that, or allow it: st worker own project/w 'mine,README.md,new'
+    [exit 1]
+    ");
     assert!(world.has("README.md"));
 }
 

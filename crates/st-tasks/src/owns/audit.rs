@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use st_worktree::{Checkout, TreeId};
+use st_worktree::{Checkout, CommitId, TreeId};
 
 use super::refusals::{self, Layer, command_to_allow};
 use super::{Territory, relative};
@@ -95,16 +95,19 @@ impl Project {
 /// the user's branch since.
 fn own_changes(tree: &Tree, work: &TreeId) -> Result<BTreeSet<String>> {
     let (worktree, checkout) = (&tree.worktree, tree.worktree.checkout());
-    let given = [
-        worktree.fork_point(&tree.base)?,
-        worktree.fork_point(&tree.upstream()?)?,
-    ];
-    let since = |commit| changed(checkout, &checkout.tree_of(commit)?, work);
-    let mut files = match checkout.combine(&given[0], &given[1..], "What was given") {
-        Ok(both) => changed(checkout, &checkout.tree_of(&both)?, work)?,
-        Err(st_worktree::Error::Conflict { .. }) => &since(&given[0])? & &since(&given[1])?,
-        Err(error) => return Err(error.into()),
+    let upstream = worktree.fork_point(&tree.upstream()?)?;
+    let since = |commit: &CommitId| changed(checkout, &checkout.tree_of(commit)?, work);
+    let beyond = |start: &CommitId| match checkout.combine(start, std::slice::from_ref(&upstream), "Given") {
+        Ok(both) => since(&both),
+        Err(st_worktree::Error::Conflict { .. }) => Ok(&since(start)? & &since(&upstream)?),
+        Err(error) => Err(error.into()),
     };
+    let mut files = beyond(&tree.base)?;
+    // After a rebase or a reset, it may have all of its start's files or only some.
+    let fork = worktree.fork_point(&tree.base)?;
+    if fork != tree.base {
+        files = &files & &beyond(&fork)?;
+    }
     if let Some(litter) = &tree.litter {
         files = &files - &litter.untouched(checkout, work)?;
     }

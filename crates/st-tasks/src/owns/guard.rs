@@ -1,12 +1,13 @@
 //! The second layer: what the write guard allows. Tools write through temporary files and git
 //! rewrites whole trees, so this is more than matching a pattern.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use st_agents::guard::{self, Action, Attempt, Policy};
 
@@ -19,6 +20,9 @@ use crate::home::Home;
 /// the audit to judge.
 const CHECKOUTS: &str = "checkout checkout--worker checkout-index cherry-pick clean merge merge-octopus \
     merge-recursive pull read-tree rebase reset restore revert sparse-checkout stash submodule--helper switch bisect";
+
+/// Codex's sandbox makes these as empty folders for each command, and removes them again.
+const MOUNT_POINTS: [&str; 4] = [".agents", ".aws", ".codex", ".git"];
 
 const TEMPORARY_ENDINGS: [&str; 10] = [
     "bak", "new", "old", "orig", "out", "part", "rej", "swo", "swp", "swx",
@@ -47,7 +51,8 @@ struct Warden {
     version: Option<(u64, i64, i64)>,
     bounds: Bounds,
     /// The temporary files and folders that this worker has made at paths that it does not own.
-    strays: HashSet<PathBuf>,
+    /// One that it has tried to take away is its own only for as long as it is the same file.
+    strays: HashMap<PathBuf, Option<Identity>>,
     links: HardLinks,
     recorder: Recorder,
 }
@@ -58,13 +63,13 @@ type Decision = Result<(), PathBuf>;
 impl Policy for Warden {
     fn allows(&mut self, attempt: &Attempt) -> bool {
         self.refresh();
+        let bounds = &mut self.bounds;
+        if bounds.own_worktree && bounds.zone(&attempt.path, false) == Zone::Foreign && is_checkout(attempt) {
+            return true;
+        }
         let Err(path) = self.decide(&attempt.action, &attempt.path) else {
             return true;
         };
-        let own = self.bounds.own_worktree && path.starts_with(&self.bounds.root);
-        if own && is_checkout(attempt) {
-            return true;
-        }
         self.recorder.note(Sighting::Refused(path));
         false
     }
@@ -77,6 +82,13 @@ impl Policy for Warden {
     }
 }
 
+type Identity = (u64, Option<SystemTime>);
+
+fn identity(path: &Path) -> Option<Identity> {
+    let file = path.symlink_metadata().ok()?;
+    Some((file.ino(), file.created().ok()))
+}
+
 fn version(file: &Path) -> Option<(u64, i64, i64)> {
     let file = file.metadata().ok()?;
     Some((file.ino(), file.ctime(), file.ctime_nsec()))
@@ -86,7 +98,7 @@ impl Warden {
     fn new(file: PathBuf) -> Result<Self> {
         let (version, bounds) = (version(&file), Bounds::load(&file)?);
         Ok(Self {
-            strays: bounds.strays.iter().cloned().collect(),
+            strays: bounds.strays.iter().map(|path| (path.clone(), None)).collect(),
             links: HardLinks::default(),
             recorder: Recorder::new(&bounds),
             file,
@@ -112,6 +124,9 @@ impl Warden {
         let found = path.symlink_metadata().ok();
         let is_folder = found.as_ref().is_some_and(|it| it.is_dir());
         match action {
+            Action::MakeFolder | Action::Remove
+                if MOUNT_POINTS.iter().any(|name| path == self.bounds.dir.join(name))
+                    && (is_folder || found.is_none()) => Ok(()),
             Action::MakeFolder => self.make(path, true),
             Action::Write if found.is_none() => self.make(path, false),
             // The kernel has a better error for these.
@@ -119,12 +134,12 @@ impl Warden {
             _ if found.is_none() => Ok(()),
             Action::Remove => {
                 self.take(path, is_folder)?;
-                self.forget(path, is_folder);
+                self.let_go(path);
                 Ok(())
             }
             Action::MoveTo(to) => {
                 self.carry(path, to, is_folder)?;
-                self.forget(path, is_folder);
+                self.let_go(path);
                 Ok(())
             }
             Action::LinkAs(to) => {
@@ -146,13 +161,16 @@ impl Warden {
     }
 
     fn is_stray(&self, path: &Path) -> bool {
-        path.ancestors().any(|above| self.strays.contains(above))
+        path.ancestors().any(|above| match self.strays.get(above) {
+            Some(Some(known)) => identity(above).as_ref() == Some(known),
+            found => found.is_some(),
+        })
     }
 
-    /// A folder stays ours, since removing it fails while it is not empty.
-    fn forget(&mut self, path: &Path, is_folder: bool) {
-        if !is_folder {
-            self.strays.remove(path);
+    /// The call may yet fail, as the first that `mv` makes does.
+    fn let_go(&mut self, path: &Path) {
+        if let Some(known) = self.strays.get_mut(path) {
+            *known = identity(path);
         }
     }
 
@@ -190,10 +208,12 @@ impl Warden {
             return Ok(());
         }
         let foreign = self.bounds.zone(path, is_folder) == Zone::Foreign;
-        if !foreign || !self.is_temporary(path, is_folder) || self.is_claimed(path) {
+        let temporary = (!is_folder && is_for_editing_in_place(path))
+            || (self.is_temporary(path, is_folder) && !self.is_claimed(path));
+        if !foreign || !temporary {
             return Err(path.to_owned());
         }
-        self.strays.insert(path.to_owned());
+        self.strays.insert(path.to_owned(), None);
         self.recorder.note(Sighting::Stray(path.to_owned()));
         Ok(())
     }
@@ -277,6 +297,14 @@ impl Warden {
             .filter_map(|claim| Bounds::load(&claim.path()).ok());
         others.any(|other| !other.owns.is_empty() && other.territory.holds(path))
     }
+}
+
+/// The names that `sed -i` and `perl -i` make up. Refusing the rename instead puts the file that was
+/// meant on record.
+fn is_for_editing_in_place(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let random = name.strip_prefix("sed").or(name.strip_prefix("XX"));
+    random.is_some_and(|it| it.len() == 6 && it.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
 }
 
 fn is_checkout(attempt: &Attempt) -> bool {
