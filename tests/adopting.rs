@@ -67,7 +67,9 @@ fn an_agent_is_free_until_its_pane_is_owned_and_again_once_it_is_let_go() {
                 "claude" => {
                     "claude --permission-mode acceptEdits --allowedTools Bash --".to_owned()
                 }
-                "codex" => format!("codex --no-daemon -c allow_login_shell=false --sandbox workspace-write --add-dir {state}"),
+                "codex" => format!(
+                    "codex --no-daemon -c allow_login_shell=false --sandbox workspace-write --add-dir {state}"
+                ),
                 "opencode" => "npm_config_fetch_retries=0 opencode --prompt".to_owned(),
                 _ => agent.to_owned(),
             };

@@ -5,20 +5,21 @@ use st_test_support::wait_until;
 
 use crate::world::{Process, World};
 
-/// A script that notes its own id and its parent's, which headless is the supervisor, and then
-/// stays for good. When it is run again, it does nothing.
+/// A script that notes its parent's id and a child's, and then stays for good. When it is run again,
+/// it does nothing.
 fn stay_once(world: &World) -> String {
-    let project = world.project();
-    let project = shlex::try_quote(project.to_str().unwrap()).unwrap();
+    let notes = world.st_home().join("state");
+    let notes = shlex::try_quote(notes.to_str().unwrap()).unwrap();
     let stay = world.latch("never").hold();
     format!(
-        "[ -f {project}/child ] || {{ cut -d' ' -f4 /proc/$PPID/stat > {project}/parent; {stay} & echo $! > {project}/child; wait; }}"
+        "[ -f {notes}/child ] || {{ echo $PPID > {notes}/parent; {stay} & echo $! > {notes}/child; wait; }}"
     )
 }
 
 /// Kills the supervisor of [`stay_once`], and returns the process that the script started.
 fn kill_supervisor(world: &World) -> Process {
-    let (child, supervisor) = (world.process("child"), world.process("parent"));
+    let noted = |name| world.process(world.st_home().join("state").join(name).to_str().unwrap());
+    let (child, supervisor) = (noted("child"), noted("parent").supervisor());
     supervisor.signal(SIGKILL);
     wait_until("the supervisor's end", || !supervisor.is_running());
     child

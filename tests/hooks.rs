@@ -72,10 +72,11 @@ fn table(agent: &str, place: &str) {
     }
     let report = world.show("w");
     let refused = report["refusals"].as_array().unwrap().iter();
-    let refused = Vec::from_iter(
+    let mut refused = Vec::from_iter(
         refused.map(|it| format!("{} {}", it["layer"], it["path"]).replace('"', "")),
     );
-    let all = "hook theirs/a-edit.md, hook theirs/a-write.md, guard theirs/a-shell.md, hook b-edit.md, hook b-write.md, guard b-shell.md";
+    refused.sort();
+    let all = "guard b-shell.md, guard theirs/a-shell.md, hook b-edit.md, hook b-write.md, hook theirs/a-edit.md, hook theirs/a-write.md";
     assert_eq!(
         (refused.join(", "), &report["leftovers"]),
         (all.to_owned(), &json!([]))

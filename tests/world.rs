@@ -400,6 +400,18 @@ impl Process {
         kill(Pid::from_raw(self.0), signal).unwrap();
     }
 
+    /// The supervisor that this process is, or runs under.
+    #[track_caller]
+    pub(crate) fn supervisor(self) -> Self {
+        let read = |file| fs::read_to_string(format!("/proc/{}/{file}", self.0)).unwrap();
+        if read("cmdline").starts_with(&format!("{ST}\0__supervise\0")) {
+            return self;
+        }
+        let stat = read("stat");
+        let parent = stat.rsplit(") ").next().unwrap().split(' ').nth(1);
+        Self(parent.unwrap().parse().unwrap()).supervisor()
+    }
+
     /// A zombie counts as ended, since a container may have nobody to reap it.
     pub(crate) fn is_running(&self) -> bool {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.0));

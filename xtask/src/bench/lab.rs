@@ -81,10 +81,14 @@ impl Lab {
 
 /// Runs a command, which must succeed.
 pub(super) fn cost(command: &mut Command) -> Result<Cost> {
+    cost_exiting(0, command)
+}
+
+fn cost_exiting(code: i32, command: &mut Command) -> Result<Cost> {
     let start = Instant::now();
     let used = command.spawn()?.wait4()?;
     ensure!(
-        used.status.success(),
+        used.status.code() == Some(code),
         "{command:?} failed with {}",
         used.status
     );
@@ -97,12 +101,22 @@ pub(super) fn cost(command: &mut Command) -> Result<Cost> {
 /// Runs two commands in turns, and gives the median time and the peak memory of each.
 pub(super) fn in_turns(
     rounds: usize,
+    ours: impl FnMut(usize) -> Result<Command>,
+    peer: impl FnMut(usize) -> Result<Command>,
+) -> Result<[Cost; 2]> {
+    in_turns_exiting(0, rounds, ours, peer)
+}
+
+/// As [`in_turns`], where ours is to exit with `code`.
+pub(super) fn in_turns_exiting(
+    code: i32,
+    rounds: usize,
     mut ours: impl FnMut(usize) -> Result<Command>,
     mut peer: impl FnMut(usize) -> Result<Command>,
 ) -> Result<[Cost; 2]> {
     let mut costs = [Vec::new(), Vec::new()];
     for round in 0..rounds {
-        costs[0].push(cost(&mut ours(round)?)?);
+        costs[0].push(cost_exiting(code, &mut ours(round)?)?);
         costs[1].push(cost(&mut peer(round)?)?);
     }
     Ok(costs.map(|mut costs| {

@@ -3,6 +3,7 @@
 
 mod lab;
 mod missions;
+mod ownership;
 mod supervisor;
 mod tasks;
 
@@ -20,6 +21,7 @@ const BENCHES: &[(&str, Bench)] = &[
     ("tasks", tasks::run),
     ("supervisor", supervisor::run),
     ("missions", missions::run),
+    ("ownership", ownership::run),
 ];
 
 /// One measurement, beside its target.

@@ -227,9 +227,27 @@ pub(crate) fn invocation(
     }
     if let Some((wrapper, args)) = launch.wrapper.split_first() {
         let program = std::mem::replace(&mut invocation.program, wrapper.clone());
+        require_interpreter(program.as_ref()).context("start", &program)?;
         (invocation.args).splice(..0, args.iter().cloned().chain([program]));
     }
     Ok(invocation)
+}
+
+/// Behind a wrapper, a script whose interpreter is gone would look like an agent that ran and failed.
+fn require_interpreter(program: &std::path::Path) -> std::io::Result<()> {
+    use std::io::Read;
+    let mut start = Vec::new();
+    if let Ok(file) = std::fs::File::open(program) {
+        file.take(256).read_to_end(&mut start)?;
+    }
+    let start = String::from_utf8_lossy(&start);
+    let line = start.strip_prefix("#!").map(str::trim_start);
+    match line.and_then(|line| line.split([' ', '\t', '\n']).next()) {
+        Some(interpreter) if interpreter.starts_with('/') => {
+            std::fs::metadata(interpreter).map(drop)
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A path or word that has to go into a CLI's JSON or TOML settings.

@@ -97,7 +97,11 @@ fn own_changes(tree: &Tree, work: &TreeId) -> Result<BTreeSet<String>> {
     let (worktree, checkout) = (&tree.worktree, tree.worktree.checkout());
     let upstream = worktree.fork_point(&tree.upstream()?)?;
     let since = |commit: &CommitId| changed(checkout, &checkout.tree_of(commit)?, work);
-    let beyond = |start: &CommitId| match checkout.combine(start, std::slice::from_ref(&upstream), "Given") {
+    let beyond = |start: &CommitId| match checkout.combine(
+        start,
+        std::slice::from_ref(&upstream),
+        "Given",
+    ) {
         Ok(both) => since(&both),
         Err(st_worktree::Error::Conflict { .. }) => Ok(&since(start)? & &since(&upstream)?),
         Err(error) => Err(error.into()),

@@ -64,7 +64,10 @@ impl Policy for Warden {
     fn allows(&mut self, attempt: &Attempt) -> bool {
         self.refresh();
         let bounds = &mut self.bounds;
-        if bounds.own_worktree && bounds.zone(&attempt.path, false) == Zone::Foreign && is_checkout(attempt) {
+        if bounds.own_worktree
+            && bounds.zone(&attempt.path, false) == Zone::Foreign
+            && is_checkout(attempt)
+        {
             return true;
         }
         let Err(path) = self.decide(&attempt.action, &attempt.path) else {
@@ -98,7 +101,11 @@ impl Warden {
     fn new(file: PathBuf) -> Result<Self> {
         let (version, bounds) = (version(&file), Bounds::load(&file)?);
         Ok(Self {
-            strays: bounds.strays.iter().map(|path| (path.clone(), None)).collect(),
+            strays: bounds
+                .strays
+                .iter()
+                .map(|path| (path.clone(), None))
+                .collect(),
             links: HardLinks::default(),
             recorder: Recorder::new(&bounds),
             file,
@@ -125,8 +132,13 @@ impl Warden {
         let is_folder = found.as_ref().is_some_and(|it| it.is_dir());
         match action {
             Action::MakeFolder | Action::Remove
-                if MOUNT_POINTS.iter().any(|name| path == self.bounds.dir.join(name))
-                    && (is_folder || found.is_none()) => Ok(()),
+                if MOUNT_POINTS
+                    .iter()
+                    .any(|name| path == self.bounds.dir.join(name))
+                    && (is_folder || found.is_none()) =>
+            {
+                Ok(())
+            }
             Action::MakeFolder => self.make(path, true),
             Action::Write if found.is_none() => self.make(path, false),
             // The kernel has a better error for these.
@@ -304,7 +316,9 @@ impl Warden {
 fn is_for_editing_in_place(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let random = name.strip_prefix("sed").or(name.strip_prefix("XX"));
-    random.is_some_and(|it| it.len() == 6 && it.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+    random.is_some_and(|it| {
+        it.len() == 6 && it.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    })
 }
 
 fn is_checkout(attempt: &Attempt) -> bool {
