@@ -65,7 +65,7 @@ fn an_input_is_data_in_goals_and_gates() {
 #[test]
 fn a_seat_does_one_step_at_a_time_and_is_free_while_one_verifies() {
     let world = World::new();
-    let (latch, log) = (world.latch("b"), world.put("log", ""));
+    let (latch, log) = (world.latch("b"), world.write("log", ""));
     let text = format!(
         r#"mission "m" {{
             assigned-to "agent/one"
@@ -85,7 +85,7 @@ fn a_seat_does_one_step_at_a_time_and_is_free_while_one_verifies() {
     latch.open();
     world.paste(&world.item("gate")["approve"], "").ok();
     world.finish(run).ok();
-    assert_eq!(world.read("log"), "a1\nb\na2\n");
+    assert_eq!(std::fs::read_to_string(log).unwrap(), "a1\nb\na2\n");
 }
 
 #[test]

@@ -213,7 +213,7 @@ fn tasks_that_share_a_folder_take_turns() {
     world
         .finish(run)
         .ok()
-        .says("b: waits for a, which works in the same folder");
+        .says("b: waits for a, which may write the same files");
 }
 
 #[test]
