@@ -3,8 +3,10 @@
 //! Git stops halfway when a filter fails or the disk fills. It replaces files rather than
 //! rewriting them, so a hard link to each old one is a backup that needs no filter to put back.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
+use std::time::SystemTime;
 
 use crate::error::Doing;
 use crate::git::Git;
@@ -32,6 +34,11 @@ pub(crate) fn switch(git: &Git, from: &TreeId, to: &TreeId, edits: &[&Edit]) -> 
             link_or_copy(&file, &backup.path().join(&edit.path))?;
         }
     }
+    let stamps = HashMap::from_iter(
+        edits
+            .iter()
+            .map(|it| (&*it.path, stamp(&git.root.join(&it.path)))),
+    );
     // `read-tree` takes any file whose times have changed for an edited one. With `-q` this
     // would not say that it failed on the lock; without, it answers "no" if anything is edited.
     git.call("update-index")
@@ -48,7 +55,7 @@ pub(crate) fn switch(git: &Git, from: &TreeId, to: &TreeId, edits: &[&Edit]) -> 
         return Ok(());
     };
     let began = matches!(&error, Error::Git { stderr, .. } if !REFUSALS.iter().any(|refusal| stderr.contains(refusal)));
-    if began && let Err(second) = roll_back(&git.root, backup.path(), edits) {
+    if began && let Err(second) = roll_back(&git.root, backup.path(), edits, &stamps) {
         let kept = backup.keep();
         let stderr = format!(
             "{error}\nthen: {second}\nthe files as they were are in {}",
@@ -62,16 +69,28 @@ pub(crate) fn switch(git: &Git, from: &TreeId, to: &TreeId, edits: &[&Edit]) -> 
     Err(error)
 }
 
-fn roll_back(root: &Path, backup: &Path, edits: &[&Edit]) -> Result<()> {
+/// Tells a file from one that took its place. A backup on another file system is a mere copy.
+type Stamp = Option<(Option<SystemTime>, Option<SystemTime>, u64)>;
+
+fn stamp(file: &Path) -> Stamp {
+    let meta = file.symlink_metadata().ok()?;
+    Some((meta.created().ok(), meta.modified().ok(), meta.len()))
+}
+
+fn roll_back(
+    root: &Path,
+    backup: &Path,
+    edits: &[&Edit],
+    stamps: &HashMap<&Path, Stamp>,
+) -> Result<()> {
     let is_file_in = |top: &Path, path: &Path| {
         let file = top.join(path);
         disk::parents(path).all(|parent| disk::is_folder(&top.join(parent)))
             && disk::present(&file)
             && !disk::is_folder(&file)
     };
-    let untouched = |path: &Path| {
-        is_file_in(root, path) && crate::os::same_file(&root.join(path), &backup.join(path))
-    };
+    let untouched =
+        |path: &Path| is_file_in(root, path) && stamps.get(path) == Some(&stamp(&root.join(path)));
     for edit in edits
         .iter()
         .filter(|edit| edit.after.is_some() && !untouched(&edit.path))

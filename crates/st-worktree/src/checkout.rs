@@ -10,12 +10,14 @@ use crate::error::Doing;
 use crate::git::Git;
 use crate::{CommitId, Error, Result, TreeId};
 
-/// One working tree of the user's: the main one, a linked one, or a submodule's.
+/// One working tree of the user's: the main one, a linked one, a submodule's, or a folder without git.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Checkout {
-    root: PathBuf,
-    git_dir: PathBuf,
-    common_dir: PathBuf,
+    pub(crate) root: PathBuf,
+    pub(crate) git_dir: PathBuf,
+    pub(crate) common_dir: PathBuf,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) shadow: Option<crate::shadow::Shadow>,
 }
 
 impl Checkout {
@@ -70,6 +72,7 @@ impl Checkout {
             root: root.into(),
             git_dir: git_dir.canonicalize().at("open", &git_dir)?,
             common_dir: common_dir.canonicalize().at("open", &common_dir)?,
+            shadow: None,
         }))
     }
 
@@ -89,26 +92,36 @@ impl Checkout {
     }
 
     pub(crate) fn git(&self) -> Git {
-        Git::at(&self.root, &self.git_dir)
+        match self.is_shadow() {
+            true => Git::explicit(&self.root, &self.git_dir),
+            false => Git::at(&self.root, &self.git_dir),
+        }
     }
 
     /// For work on the repository as a whole, which outlives a linked working tree.
     pub(crate) fn repository(&self) -> Git {
-        if self.root.join(".git").exists() {
+        if !self.is_shadow() && self.root.join(".git").exists() {
             self.git()
         } else {
-            Git::explicit(&self.common_dir, &self.common_dir)
+            Git::explicit(self.resting_place(), self.resting_place())
         }
     }
 
     /// The commit that is checked out, or [`Error::NoCommit`].
     pub fn head(&self) -> Result<CommitId> {
-        self.git().head()
+        match self.is_shadow() {
+            true => self.repository().head(),
+            false => self.git().head(),
+        }
     }
 
-    /// The short name of the branch that is checked out, unless `HEAD` is detached.
+    /// The short name of the branch that is checked out, unless `HEAD` is detached or this is a
+    /// shadow.
     pub fn branch(&self) -> Result<Option<String>> {
-        self.git().branch()
+        match self.is_shadow() {
+            true => Ok(None),
+            false => self.git().branch(),
+        }
     }
 
     /// The commit that a branch points at, if there is such a branch.
@@ -177,9 +190,12 @@ impl Checkout {
             .collect()
     }
 
-    /// The staged, unstaged and untracked files, sorted and relative to the root.
+    /// The staged, unstaged and untracked files, sorted and relative to the root. A shadow has none.
     pub fn uncommitted(&self) -> Result<Vec<PathBuf>> {
-        self.git().uncommitted()
+        match self.is_shadow() {
+            true => Ok(Vec::new()),
+            false => self.git().uncommitted(),
+        }
     }
 
     /// A commit that holds `base` and all of `others`, made without touching a file or branch.

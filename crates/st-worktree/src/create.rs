@@ -6,7 +6,9 @@ use crate::error::Doing;
 use crate::git::Git;
 use crate::refs::branch_ref;
 use crate::registry::{self, Entry, Purpose, Registry};
-use crate::{Checkout, CommitId, Error, Result, Worktree, disk, include};
+use crate::shadow::Modes;
+use crate::spares::Loan;
+use crate::{Checkout, CommitId, Error, OnProgress, Result, Spares, Worktree, disk, include};
 
 impl Worktree {
     /// Makes the branch at `start` and checks it out, or leaves nothing behind.
@@ -15,15 +17,27 @@ impl Worktree {
     /// `.worktreeinclude` matches, and the user's `post-checkout` hook runs in it. Any number of
     /// processes may create worktrees at once.
     pub fn create(&self, start: &CommitId) -> Result<()> {
-        self.build(start, false, |_| Ok(()))
+        self.create_with(start, None, &drop)
     }
 
-    /// With `reuse`, a branch that is already at `start` is taken over. `arrange` runs last.
+    /// As [`create`](Self::create), from one of `spares` if there is one, and telling of long copies.
+    pub fn create_with(
+        &self,
+        start: &CommitId,
+        spares: Option<&Spares>,
+        progress: OnProgress<'_>,
+    ) -> Result<()> {
+        self.build(start, false, |entry| {
+            populate(self.checkout(), entry, spares, progress)
+        })
+    }
+
+    /// With `reuse`, a branch that is already at `start` is taken over. `fill` writes the files.
     pub(crate) fn build(
         &self,
         start: &CommitId,
         reuse: bool,
-        arrange: impl FnOnce(&Git) -> Result<()>,
+        fill: impl FnOnce(&Entry) -> Result<()>,
     ) -> Result<()> {
         let registry = Registry::lock(self.checkout())?;
         let existed = self.require_free(reuse.then_some(start))?;
@@ -48,8 +62,7 @@ impl Worktree {
         drop(registry);
 
         let built = added.and_then(|entry| {
-            populate(self.checkout(), &entry)?;
-            arrange(&entry.git())?;
+            fill(&entry)?;
             entry.finish()
         });
         if built.is_err() {
@@ -103,10 +116,25 @@ impl Worktree {
 }
 
 /// Writes the files of a worktree that has just been registered.
-pub(crate) fn populate(checkout: &Checkout, entry: &Entry) -> Result<()> {
-    let git = entry.git();
-    let start = entry.start.as_str();
-    if let Err(error) = git.call("read-tree").args(["--reset", "-u", start]).run() {
+pub(crate) fn populate(
+    checkout: &Checkout,
+    entry: &Entry,
+    spares: Option<&Spares>,
+    progress: OnProgress<'_>,
+) -> Result<()> {
+    let (git, start) = (entry.git(), entry.start.as_str());
+    let loan = spares.map_or(Ok(Loan::Nothing), |it| it.lend(checkout, entry))?;
+    let reset = || {
+        git.call("read-tree")
+            .args(["-v", "--reset", "-u", start])
+            .checking_out(progress)
+    };
+    let mut written = reset();
+    if written.is_err() && loan == Loan::Current {
+        // Its index may speak of objects that are gone.
+        written = disk::remove(&entry.git_dir.join("index")).and_then(|()| reset());
+    }
+    if let Err(error) = written {
         let absent = |line: &str| {
             line.contains("git-lfs")
                 && (line.contains("not found")
@@ -116,17 +144,25 @@ pub(crate) fn populate(checkout: &Checkout, entry: &Entry) -> Result<()> {
         let lfs = matches!(&error, Error::Git { stderr, .. } if stderr.lines().any(absent));
         return Err(if lfs { Error::LfsMissing } else { error });
     }
+    if let Some(spares) = spares.filter(|_| loan != Loan::Nothing) {
+        spares.sweep(|name| git.call(name))?;
+    }
+    if checkout.is_shadow() {
+        Modes::hand_down(checkout.git_dir(), &git)?;
+        return include::copy(checkout, &git, progress);
+    }
     // With no filter set up, git writes pointers in place of the files and says nothing.
-    if !git
-        .call("ls-files")
-        .args(["-z", "--", ":(attr:filter=lfs)"])
-        .bytes()?
-        .is_empty()
+    if loan != Loan::Current
+        && !git
+            .call("ls-files")
+            .args(["-z", "--", ":(attr:filter=lfs)"])
+            .bytes()?
+            .is_empty()
         && !lfs_works(&git)?
     {
         return Err(Error::LfsMissing);
     }
-    include::copy(checkout, &git)?;
+    include::copy(checkout, &git, progress)?;
     git.hook("post-checkout", &[&"0".repeat(start.len()), start, "1"])
 }
 

@@ -70,27 +70,7 @@ impl Worktree {
     pub fn changes(&self, against: &CommitId) -> Result<Vec<Change>> {
         let comparison = self.compare(against)?;
         let listing = comparison.call().args(["--numstat", "-z"]).bytes()?;
-        let mut fields = git::fields(&listing);
-        let mut changes = Vec::new();
-        while let Some(record) = fields.next() {
-            // ADDED <tab> REMOVED <tab> PATH. For a rename, PATH is empty and two fields follow.
-            let mut columns = record.splitn(3, |&byte| byte == b'\t');
-            let mut count = || git::text(columns.next()?).parse().ok();
-            let (added, removed) = (count(), count());
-            let (renamed_from, path) = match columns.next() {
-                Some([]) | None => (
-                    fields.next().map(os::path_from),
-                    fields.next().unwrap_or_default(),
-                ),
-                Some(path) => (None, path),
-            };
-            changes.push(Change {
-                path: os::path_from(path),
-                renamed_from,
-                added,
-                removed,
-            });
-        }
+        let mut changes = parse_numstat(&listing);
         for path in comparison.nested {
             if !changes.iter().any(|change| change.path == path) {
                 changes.push(Change {
@@ -130,7 +110,32 @@ impl Worktree {
     }
 }
 
-fn merge_base(git: &Git, against: &CommitId) -> Result<CommitId> {
+pub(crate) fn parse_numstat(listing: &[u8]) -> Vec<Change> {
+    let mut fields = git::fields(listing);
+    let mut changes = Vec::new();
+    while let Some(record) = fields.next() {
+        // ADDED <tab> REMOVED <tab> PATH. For a rename, PATH is empty and two fields follow.
+        let mut columns = record.splitn(3, |&byte| byte == b'\t');
+        let mut count = || git::text(columns.next()?).parse().ok();
+        let (added, removed) = (count(), count());
+        let (renamed_from, path) = match columns.next() {
+            Some([]) | None => (
+                fields.next().map(os::path_from),
+                fields.next().unwrap_or_default(),
+            ),
+            Some(path) => (None, path),
+        };
+        changes.push(Change {
+            path: os::path_from(path),
+            renamed_from,
+            added,
+            removed,
+        });
+    }
+    changes
+}
+
+pub(crate) fn merge_base(git: &Git, against: &CommitId) -> Result<CommitId> {
     // In mid-merge the files already hold the other side, which is not the worker's doing.
     let merging = git
         .git_dir

@@ -14,6 +14,30 @@ pub enum Error {
     /// `HEAD` is on a branch that has no commit.
     #[error("the repository has no commit yet")]
     NoCommit,
+    /// The folder is a repository's own, and has no files to work on.
+    #[error("{} is a git repository without a working tree; run this in one of its worktrees", path.display())]
+    Bare {
+        /// The repository.
+        path: PathBuf,
+    },
+    /// A folder without git is past the limits for a snapshot.
+    #[error(
+        "{} holds {}{} and {:.1} GB, and a snapshot takes up to 20,000 files and 2 GB; nothing was copied",
+        path.display(),
+        if *counted_all { "" } else { "at least " },
+        if *files == 1 { "1 file".to_owned() } else { format!("{files} files") },
+        *bytes as f64 / 1e9
+    )]
+    TooLarge {
+        /// The folder.
+        path: PathBuf,
+        /// How many files were counted.
+        files: usize,
+        /// Their size.
+        bytes: u64,
+        /// False if counting was given up.
+        counted_all: bool,
+    },
     /// The branch for a new worktree is taken.
     #[error("the branch {branch} already exists")]
     BranchExists {

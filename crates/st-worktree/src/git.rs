@@ -2,14 +2,14 @@
 //! caller's environment and the user's display settings from changing the answer.
 
 use std::ffi::OsStr;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use crate::error::Doing;
-use crate::{Error, Result, disk, os};
+use crate::{Error, OnProgress, Progress, Result, disk, os};
 
 /// Set when we run under a hook or an alias, and meant for some other git command.
 const INHERITED: &[&str] = &[
@@ -39,6 +39,8 @@ const INHERITED: &[&str] = &[
 /// For our own bookkeeping, which no hook should see and no cache may shortcut.
 const SETTINGS: &[&str] = &[
     "checkout.workers=0",
+    // Larger files are streamed, and count as binary in a diff.
+    "core.bigFileThreshold=16m",
     "core.filesRefLockTimeout=5000",
     "core.fsmonitor=false",
     "core.hooksPath=/dev/null",
@@ -84,7 +86,13 @@ impl Git {
 
     /// A call for our own purposes: no hooks, and messages that can be recognised.
     pub(crate) fn call(&self, name: &'static str) -> Call<'_> {
-        let mut call = self.prepare(name, SETTINGS).untranslated();
+        self.call_with(name, &[])
+    }
+
+    pub(crate) fn call_with(&self, name: &'static str, settings: &[&str]) -> Call<'_> {
+        let mut call = self
+            .prepare(name, &[SETTINGS, settings].concat())
+            .untranslated();
         call.command
             .env("GIT_OPTIONAL_LOCKS", "0")
             .env("GIT_TERMINAL_PROMPT", "0");
@@ -316,6 +324,35 @@ impl Call<'_> {
                 command: self.name,
                 stderr: tail(&mut errors)?,
             })
+        }
+    }
+
+    /// Runs a checkout, and passes on the progress that it prints.
+    pub(crate) fn checking_out(mut self, progress: OnProgress<'_>) -> Result<()> {
+        self.command.stdout(Stdio::null());
+        let (mut child, mut stderr) = (self.spawn()?, String::new());
+        let pieces = child
+            .stderr
+            .take()
+            .map(|it| io::BufReader::new(it).split(b'\r'));
+        for piece in pieces.into_iter().flatten().map_while(Result::ok) {
+            for line in text(&piece).lines() {
+                match Progress::of_checkout(line) {
+                    Some(step) => progress(step),
+                    None => stderr.extend([line, "\n"]),
+                }
+            }
+        }
+        match child.wait().doing("wait for git")? {
+            status if status.success() => Ok(()),
+            status => Err(Error::Git {
+                command: self.name,
+                stderr: if stderr.is_empty() {
+                    status.to_string()
+                } else {
+                    stderr
+                },
+            }),
         }
     }
 

@@ -22,6 +22,15 @@ const OUTPUT: [&str; 8] = [
     "target", "dist", ".venv", "venv", ".tox", ".next", ".gradle", ".cache",
 ];
 
+/// Both lists, in gitignore syntax.
+pub(crate) fn usual_output() -> String {
+    CACHES
+        .iter()
+        .chain(&OUTPUT)
+        .flat_map(|name| [name, "/\n"])
+        .collect()
+}
+
 /// The ignored folders of a working tree, or of a folder without git.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct IgnoredFolders {

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use crate::error::Doing;
 use crate::git::Git;
 use crate::patterns::Patterns;
-use crate::{Checkout, Result, disk, git, os};
+use crate::{Checkout, OnProgress, Progress, Result, disk, git, os};
 
 /// Copies the checkout's ignored files that the list matches. Nothing in `target` is replaced.
-pub(crate) fn copy(checkout: &Checkout, worktree: &Git) -> Result<()> {
+pub(crate) fn copy(checkout: &Checkout, worktree: &Git, progress: OnProgress<'_>) -> Result<()> {
     let (root, target) = (checkout.root(), worktree.root.as_path());
     let list = root.join(".worktreeinclude");
     let patterns = match fs::read(&list) {
@@ -36,7 +36,7 @@ pub(crate) fn copy(checkout: &Checkout, worktree: &Git) -> Result<()> {
         .collect();
 
     let ignored = Private(pending.iter().map(|(path, _)| path.clone()).collect());
-    let mut made = HashSet::new();
+    let (mut made, mut copied) = (HashSet::new(), 0);
     while let Some((path, inherited)) = pending.pop() {
         let source = root.join(&path);
         // A build may be deleting files as we look.
@@ -63,6 +63,8 @@ pub(crate) fn copy(checkout: &Checkout, worktree: &Git) -> Result<()> {
             && make_room(root, target, &path, &mut made)?
         {
             disk::copy(&source, &target.join(&path))?;
+            copied += 1;
+            progress(Progress::new("copying ignored files", copied, None));
         }
     }
     let untracked = worktree

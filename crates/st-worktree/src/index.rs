@@ -18,6 +18,8 @@ pub(crate) struct PrivateIndex<'a> {
     dir: TempDir,
     pub(crate) unmerged: Vec<PathBuf>,
     pub(crate) submodules: Vec<PathBuf>,
+    /// Whether git is told to do without some files, as in a sparse checkout.
+    pub(crate) skips_files: bool,
 }
 
 impl<'a> PrivateIndex<'a> {
@@ -28,6 +30,7 @@ impl<'a> PrivateIndex<'a> {
             dir,
             unmerged: Vec::new(),
             submodules: Vec::new(),
+            skips_files: false,
         };
         let real = git.git_dir.join("index");
         match copy_with_time(&real, &index.path()) {
@@ -61,8 +64,11 @@ impl<'a> PrivateIndex<'a> {
             } else if tag.is_ascii_lowercase() {
                 assumed.push(path());
             }
-            if tag.eq_ignore_ascii_case(&b'S') && disk::present(&self.git.root.join(path())) {
-                skipped.push(path());
+            if tag.eq_ignore_ascii_case(&b'S') {
+                match disk::present(&self.git.root.join(path())) {
+                    true => skipped.push(path()),
+                    false => self.skips_files = true,
+                }
             }
         }
         self.unmerged.dedup();
@@ -194,7 +200,7 @@ fn status(call: Call<'_>) -> Result<Vec<([u8; 2], PathBuf)>> {
 
 /// Git rereads files that are as new as the index. A copy with a later time would make it miss
 /// an edit from the same instant.
-fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
+pub(crate) fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
     let mut source = File::open(from)?;
     let mut copy = File::create(to)?;
     io::copy(&mut source, &mut copy)?;

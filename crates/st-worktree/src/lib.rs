@@ -6,6 +6,9 @@
 //! off to the side, and only [`PreparedMerge::apply`] changes the user's files. Whatever
 //! [`Worktree::remove`] takes away is first saved under `refs/st/trash/`.
 //!
+//! [`Checkout::shadow`] makes a checkout of a folder without git, and [`Spares`] lets a new
+//! worktree start from the files of an old one.
+//!
 //! Repositories are changed by the user's own `git`, 2.39 or later, so their filters, hooks
 //! and signing apply. Every call blocks, and none prints.
 //!
@@ -50,10 +53,14 @@ mod merge;
 mod obstacles;
 mod os;
 mod patterns;
+mod progress;
 mod refs;
 mod registry;
 mod scratch;
+mod shadow;
 mod snapshot;
+mod spares;
+mod tally;
 mod trash;
 mod unsaved;
 mod worktree;
@@ -64,7 +71,11 @@ pub use error::{Error, Result};
 pub use id::{CommitId, TreeId};
 pub use ignored::IgnoredFolders;
 pub use merge::{MergeStyle, MergeTurn, PreparedMerge};
+pub use progress::{OnProgress, Progress};
 pub use scratch::Scratch;
+pub use shadow::Pin;
 pub use snapshot::Snapshot;
+pub use spares::Spares;
+pub use tally::Tally;
 pub use unsaved::Unsaved;
 pub use worktree::Worktree;

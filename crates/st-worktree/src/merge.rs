@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use crate::error::Doing;
 use crate::obstacles::{self, Edit};
-use crate::{Checkout, CommitId, Error, Result, TreeId, apply, disk, os};
+use crate::{Checkout, CommitId, Error, Result, TreeId, Worktree, apply, disk, os};
 
 /// What a merge leaves in the checkout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +38,7 @@ pub struct PreparedMerge<'turn> {
     edits: Vec<Edit>,
     files: Vec<PathBuf>,
     subject: String,
+    source: Option<Worktree>,
 }
 
 impl Checkout {
@@ -75,7 +76,8 @@ impl Checkout {
 impl MergeTurn {
     /// Computes the merge of `theirs` into `HEAD`, or `None` if `HEAD` already contains it.
     ///
-    /// Only objects are written, whatever the outcome. A merge commit carries the user's identity
+    /// A shadow is refreshed first. Else only objects are written, whatever the outcome.
+    /// A merge commit carries the user's identity
     /// and is signed if they sign theirs. Fails with [`Error::Unfinished`], [`Error::Conflict`],
     /// [`Error::InTheWay`] or [`Error::CommitRefused`].
     pub fn prepare(
@@ -85,6 +87,7 @@ impl MergeTurn {
         style: MergeStyle,
     ) -> Result<Option<PreparedMerge<'_>>> {
         let git = self.checkout.git();
+        self.checkout.refresh(true, &drop)?;
         git.require_finished()?;
         let branch = git.branch()?;
         let head = git.head()?;
@@ -101,8 +104,10 @@ impl MergeTurn {
         obstacles::require_clear(&git, &tree, &edits)?;
         let commit = match style {
             _ if forward => theirs.clone(),
-            MergeStyle::Commit => git.user_commit(&tree, &[&head, theirs], message)?,
-            MergeStyle::Squash => git.private_commit(&tree, &[&head, theirs], message)?,
+            MergeStyle::Commit if !self.checkout.is_shadow() => {
+                git.user_commit(&tree, &[&head, theirs], message)?
+            }
+            _ => git.private_commit(&tree, &[&head, theirs], message)?,
         };
         let files = edits.iter().map(|edit| edit.path.clone()).collect();
         let subject = message
@@ -122,6 +127,7 @@ impl MergeTurn {
             edits,
             files,
             subject,
+            source: None,
         }))
     }
 }
@@ -149,13 +155,28 @@ impl PreparedMerge<'_> {
         &self.files
     }
 
+    /// Has a folder without git get the modes that the worker gave its files, which no commit holds.
+    pub fn with_modes_of(mut self, source: &Worktree) -> Self {
+        self.source = Some(source.clone());
+        self
+    }
+
     /// Changes the checkout, whole or not at all, then runs the user's `post-merge` hook.
     ///
     /// The user's other changes stay as they are. Fails with [`Error::Moved`],
     /// [`Error::InTheWay`] or [`Error::Unfinished`] if they have been busy since the merge was
     /// prepared, and with [`Error::Locked`] after waiting ten seconds for git's own locks.
     pub fn apply(self) -> Result<()> {
-        let git = self.turn.checkout.git();
+        let checkout = &self.turn.checkout;
+        if checkout.is_shadow() {
+            return checkout.merge_into_folder(
+                &self.head,
+                &self.commit,
+                &self.edits,
+                self.source.as_ref(),
+            );
+        }
+        let git = checkout.git();
         let squash = self.style == MergeStyle::Squash;
         let require_unmoved = || {
             git.require_finished()?;

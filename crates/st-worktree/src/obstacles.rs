@@ -14,6 +14,8 @@ pub(crate) struct Edit {
     pub(crate) path: PathBuf,
     pub(crate) before: Option<Node>,
     pub(crate) after: Option<Node>,
+    /// Whether it is executable afterwards, if it is a regular file then.
+    pub(crate) executable: Option<bool>,
     /// Its mode and object before, as `update-index --index-info` takes them.
     old_entry: String,
 }
@@ -50,6 +52,7 @@ pub(crate) fn edits(git: &Git, from: &CommitId, to: &TreeId) -> Result<Vec<Edit>
             path: os::path_from(path),
             before: node(header.get(1..7)),
             after: node(header.get(8..14)),
+            executable: (header.get(8..11) == Some(b"100")).then(|| header.get(11) == Some(&b'7')),
         });
     }
     Ok(edits)

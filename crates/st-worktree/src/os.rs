@@ -29,6 +29,19 @@ mod imp {
         fs::set_permissions(dir, fs::Permissions::from_mode(0o700))
     }
 
+    /// The permission bits of a file or folder. A link has none.
+    pub(crate) fn mode(meta: &fs::Metadata) -> Option<u32> {
+        (!meta.is_symlink()).then(|| meta.mode() & 0o7777)
+    }
+
+    pub(crate) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+        fs::set_permissions(path, fs::Permissions::from_mode(mode))
+    }
+
+    pub(crate) fn links(meta: &fs::Metadata) -> u64 {
+        meta.nlink()
+    }
+
     /// Whether two spellings that differ in case name one file.
     pub(crate) fn same_file(a: &Path, b: &Path) -> bool {
         let id = |path: &Path| {
@@ -72,6 +85,18 @@ mod imp {
         let mut permissions = dir.metadata()?.permissions();
         permissions.set_readonly(false);
         fs::set_permissions(dir, permissions)
+    }
+
+    pub(crate) fn mode(_: &fs::Metadata) -> Option<u32> {
+        None
+    }
+
+    pub(crate) fn set_mode(_: &Path, _: u32) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub(crate) fn links(_: &fs::Metadata) -> u64 {
+        1
     }
 
     pub(crate) fn same_file(a: &Path, b: &Path) -> bool {

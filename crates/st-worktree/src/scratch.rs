@@ -28,7 +28,7 @@ impl Checkout {
             checkout: self.clone(),
             path,
         };
-        create::populate(self, &entry)?;
+        create::populate(self, &entry, None, &drop)?;
         entry.finish()?;
         Ok(scratch)
     }

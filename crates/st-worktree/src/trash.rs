@@ -5,11 +5,12 @@
 
 use std::time::SystemTime;
 
+use crate::create::populate;
 use crate::git::Git;
 use crate::index::PrivateIndex;
 use crate::registry::Entry;
 use crate::unsaved::Reach;
-use crate::{CommitId, Error, Result, TreeId, Worktree, disk};
+use crate::{Checkout, CommitId, Error, Result, Spares, TreeId, Worktree, disk};
 
 /// What a worktree had besides its files. Any part may have been deleted by hand.
 #[derive(Default)]
@@ -65,6 +66,36 @@ fn latest(git: &Git, name: &str) -> Result<Option<Item>> {
     }))
 }
 
+impl Checkout {
+    /// Drops what was put in the trash under `name` from `since` on and before `until`.
+    pub fn expire(&self, name: &str, since: SystemTime, until: SystemTime) -> Result<()> {
+        let (_pin, prefix) = (self.pin()?, format!("refs/st/trash/{name}/"));
+        if !self.resting_place().exists() {
+            return Ok(());
+        }
+        let nanos = |at: SystemTime| {
+            at.duration_since(SystemTime::UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_nanos()
+        };
+        let (git, span) = (self.repository(), nanos(since)..nanos(until));
+        for (name, _) in git.refs(&prefix)? {
+            if name[prefix.len()..]
+                .parse()
+                .is_ok_and(|at| span.contains(&at))
+            {
+                git.call("update-ref").args(["-d", &name]).run()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the trash has anything under `name`.
+    pub fn has_in_trash(&self, name: &str) -> Result<bool> {
+        Ok(self.resting_place().exists() && latest(&self.repository(), name)?.is_some())
+    }
+}
+
 impl Worktree {
     /// Saves `HEAD`, the branch, the index and every file that is not ignored under
     /// `refs/st/trash/<trash_name>/`, then removes the folder and, unless kept, the branch.
@@ -74,6 +105,17 @@ impl Worktree {
     /// `git worktree lock`. Links are never followed. A branch that is checked out elsewhere
     /// stays. It can be repeated, also after a crash.
     pub fn remove(&self, trash_name: &str, keep_branch: bool) -> Result<()> {
+        self.remove_with(trash_name, keep_branch, None)
+    }
+
+    /// As [`remove`](Self::remove), and keeps the folder among `spares`.
+    pub fn remove_with(
+        &self,
+        trash_name: &str,
+        keep_branch: bool,
+        spares: Option<&Spares>,
+    ) -> Result<()> {
+        let _pin = self.checkout().pin()?;
         let entry = self.entry();
         let (path, claimed) = (self.path(), self.claim().exists());
         let ours = claimed && (path.is_symlink() || (path.is_dir() && entry.is_some()));
@@ -98,6 +140,9 @@ impl Worktree {
             entry.as_ref().filter(|entry| entry.whole),
             tip.clone(),
         )?;
+        if let Some((spares, entry)) = spares.zip(entry.as_ref().filter(|entry| entry.whole)) {
+            spares.take_in(self.checkout(), entry);
+        }
         self.dismantle(entry, tip.as_ref().filter(|_| !keep_branch))
     }
 
@@ -184,6 +229,8 @@ impl Worktree {
     /// with [`Error::NotInTrash`], [`Error::PathExists`], or [`Error::BranchExists`] if a branch
     /// of this name now points elsewhere.
     pub fn restore(&self, trash_name: &str) -> Result<()> {
+        let _pin = self.checkout().pin()?;
+        drop(self.checkout().wake()?);
         let item = latest(&self.checkout().repository(), trash_name)?;
         let item = item.ok_or_else(|| Error::NotInTrash {
             name: trash_name.into(),
@@ -200,7 +247,9 @@ impl Worktree {
             Some(_) if !disk::present(self.path()) => self.remove(trash_name, true)?,
             _ => {}
         }
-        self.build(tip, true, |git| {
+        self.build(tip, true, |entry| {
+            populate(self.checkout(), entry, None, &drop)?;
+            let git = entry.git();
             if head != tip {
                 git.call("update-ref")
                     .args(["--no-deref", "HEAD", head.as_str()])

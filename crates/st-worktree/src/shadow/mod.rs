@@ -1,0 +1,195 @@
+//! Folders without git. Such a folder gets a repository of its own elsewhere, its *shadow*, whose
+//! branch `main` is the folder as it was last seen. Only a merge writes into the folder.
+
+mod inventory;
+mod modes;
+mod snapshot;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::modes::{Modes, is_usual};
+use crate::error::Doing;
+use crate::git::Git;
+use crate::{Checkout, Error, Result, disk, os};
+
+pub(crate) const BRANCH: &str = "refs/heads/main";
+
+/// Whatever the user's own settings say, bytes go in and come out as they are.
+const CONFIG: &str = "[core]
+\tbare = false
+\tautocrlf = false
+\tfileMode = true
+\tsymlinks = true
+\tignoreCase = false
+\tsparseCheckout = false
+\tfsmonitor = false
+\texcludesFile = /dev/null
+\thooksPath = /dev/null
+\tcompression = 1
+\tpackedGitWindowSize = 8m
+\tpackedGitLimit = 32m
+[commit]
+\tgpgSign = false
+[gc]
+\tauto = 0
+[maintenance]
+\tauto = false
+[user]
+\tname = st
+\temail = st@localhost
+";
+const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding\n";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Shadow {
+    /// It is left out, should it lie in the folder.
+    home: PathBuf,
+    /// Where the repository lies while only the trash needs it.
+    parked: PathBuf,
+}
+
+/// Keeps a shadow from being retired for as long as it lives.
+#[derive(Debug)]
+#[must_use]
+pub struct Pin(Option<File>);
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        // Closing is not enough while another thread's child, about to exec, shares the file.
+        let _ = self.0.as_ref().map(File::unlock);
+    }
+}
+
+impl Pin {
+    pub(crate) fn exclusive(path: &Path) -> Result<Self> {
+        let file = disk::lock_file(path)?;
+        file.lock().at("lock", path)?;
+        Ok(Self(Some(file)))
+    }
+}
+
+impl Checkout {
+    /// Describes the shadow of a folder without git, under `shadow/` and `trash/` in `home`. Nothing
+    /// is made before [`refresh`](Self::refresh).
+    pub fn shadow(folder: impl AsRef<Path>, home: impl AsRef<Path>) -> Result<Self> {
+        let real = |path: &Path| path.canonicalize().at("open", path);
+        let (root, home) = (real(folder.as_ref())?, real(home.as_ref())?);
+        let is_repository =
+            |dir: &&Path| dir.join("HEAD").is_file() && gix_discover::is_git(dir).is_ok();
+        if let Some(path) = root.ancestors().find(is_repository) {
+            return Err(Error::Bare { path: path.into() });
+        }
+        let key = disk::key(&[&os::bytes_of(&root)]);
+        Ok(Self {
+            root,
+            git_dir: home.join("shadow").join(&key),
+            common_dir: home.join("shadow").join(&key),
+            shadow: Some(Shadow {
+                parked: home.join("trash").join(key),
+                home,
+            }),
+        })
+    }
+
+    /// Whether this is a folder without git.
+    pub fn is_shadow(&self) -> bool {
+        self.shadow.is_some()
+    }
+
+    /// Take one before [`refresh`](Self::refresh), and hold it until the use is on record.
+    pub fn pin(&self) -> Result<Pin> {
+        let Some(shadow) = &self.shadow else {
+            return Ok(Pin(None));
+        };
+        let path = shadow.parked.with_extension("use");
+        let file = disk::lock_file(&path)?;
+        file.lock_shared().at("lock", &path)?;
+        Ok(Pin(Some(file)))
+    }
+
+    /// Deletes a shadow that has no worktree, unless `is_needed` says otherwise once no [`Pin`] is
+    /// left. One with items in its trash goes to `trash/`, and comes back when it is used again.
+    pub fn retire(&self, is_needed: impl FnOnce() -> bool) -> Result<()> {
+        let has_worktrees = || {
+            let mut entries = fs::read_dir(self.common_dir.join("worktrees"))
+                .into_iter()
+                .flatten();
+            entries.next().is_some()
+        };
+        let Some(shadow) = self.shadow.as_ref().filter(|_| !has_worktrees()) else {
+            return Ok(());
+        };
+        let _alone = Pin::exclusive(&shadow.parked.with_extension("use"))?;
+        if has_worktrees() || is_needed() {
+            return Ok(());
+        }
+        if self.common_dir.exists() {
+            fs::rename(&self.common_dir, &shadow.parked).at("move", &self.common_dir)?;
+        }
+        let doomed = shadow.parked.with_extension("old");
+        disk::remove(&doomed)?;
+        let git = Git::explicit(&shadow.parked, &shadow.parked);
+        if shadow.parked.exists()
+            && git.refs("refs/st/trash/")?.is_empty()
+            && git
+                .refs("refs/heads/")?
+                .iter()
+                .all(|(name, _)| name == BRANCH)
+        {
+            fs::rename(&shadow.parked, &doomed).at("remove", &shadow.parked)?;
+        }
+        disk::remove(&doomed)
+    }
+
+    /// The sole right to change a shadow's index and branch. Its repository is then in place.
+    pub(crate) fn wake(&self) -> Result<Pin> {
+        let Some(shadow) = &self.shadow else {
+            return Ok(Pin(None));
+        };
+        let turn = Pin::exclusive(&shadow.parked.with_extension("turn"))?;
+        if !self.common_dir.exists() {
+            if !shadow.parked.exists() {
+                init(&shadow.parked)?;
+            }
+            disk::make_parent(&self.common_dir)?;
+            fs::rename(&shadow.parked, &self.common_dir).at("move", &shadow.parked)?;
+        }
+        Ok(turn)
+    }
+
+    /// Where the repository is now.
+    pub(crate) fn resting_place(&self) -> &Path {
+        match &self.shadow {
+            Some(shadow) if !self.common_dir.exists() => &shadow.parked,
+            _ => &self.common_dir,
+        }
+    }
+}
+
+fn init(path: &Path) -> Result<()> {
+    let draft = path.with_extension("new");
+    disk::remove(&draft)?;
+    fs::create_dir_all(draft.join("info")).at("create", &draft)?;
+    let options = ["--quiet", "--template=", "--initial-branch=main"];
+    Git::explicit(&draft, &draft)
+        .call("init")
+        .args(options)
+        .run()?;
+    // All that follows `init`'s own lines but the one that names a working tree.
+    let own = fs::read_to_string(draft.join("config")).at("read", &draft)?;
+    let own = own
+        .lines()
+        .filter(|line| !line.trim_start().starts_with("worktree"));
+    let config = String::from_iter(own.flat_map(|line| [line, "\n"]).chain([CONFIG]));
+    for (file, text) in [
+        ("config", config),
+        ("info/attributes", ATTRIBUTES.to_owned()),
+        ("info/exclude", crate::ignored::usual_output()),
+    ] {
+        fs::write(draft.join(file), text).at("write in", &draft)?;
+    }
+    fs::rename(&draft, path).at("create", path)
+}

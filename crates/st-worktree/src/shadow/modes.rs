@@ -1,0 +1,110 @@
+//! File modes. Git knows only whether a file is executable, and a private one has to stay private.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::error::Doing;
+use crate::obstacles::Edit;
+use crate::{Result, Worktree, disk, git, os};
+
+/// The modes of the files that git would give another one.
+#[derive(Default)]
+pub(crate) struct Modes(HashMap<PathBuf, u32>);
+
+const FILE: &str = "st-modes";
+
+fn mode_at(path: &Path) -> Option<u32> {
+    os::mode(&path.symlink_metadata().ok()?)
+}
+
+/// Whether git makes such files, going by a folder that it made.
+pub(crate) fn is_usual(mode: u32, of_folders: u32) -> bool {
+    mode == of_folders & 0o777 || mode == of_folders & 0o666
+}
+
+impl Modes {
+    pub(super) fn unusual(files: &[(PathBuf, Option<u32>)], git_dir: &Path) -> Self {
+        let of_folders = mode_at(git_dir).unwrap_or_default();
+        let unusual = |(path, mode): &(PathBuf, Option<u32>)| {
+            mode.filter(|&mode| !is_usual(mode, of_folders))
+                .map(|mode| (path.clone(), mode))
+        };
+        Self(files.iter().filter_map(unusual).collect())
+    }
+
+    /// What the files of `folder` are to have after `edits`: a mode that the worker chose, else the one
+    /// that they have.
+    pub(super) fn after(edits: &[&Edit], folder: &Path, source: Option<&Worktree>) -> Self {
+        let source = source.and_then(Worktree::entry);
+        let given = source
+            .as_ref()
+            .map(|it| Self::load(&it.git_dir, FILE))
+            .unwrap_or_default();
+        let chosen = |path: &Path| {
+            let source = source.as_ref()?;
+            let mode = mode_at(&source.path.join(path))?;
+            let is_own =
+                !is_usual(mode, mode_at(&source.git_dir)?) && given.0.get(path) != Some(&mode);
+            is_own.then_some(mode)
+        };
+        let after = |edit: &&Edit| {
+            let executable = edit.executable?;
+            let kept = edit.before.and_then(|_| mode_at(&folder.join(&edit.path)));
+            let mode = chosen(&edit.path).or(kept)?;
+            let mode = match (executable, mode & 0o100 != 0) {
+                (true, false) => mode | 0o100 | (mode & 0o444) >> 2,
+                (false, true) => mode & !0o111,
+                _ => mode,
+            };
+            Some((edit.path.clone(), mode))
+        };
+        Self(edits.iter().filter_map(after).collect())
+    }
+
+    /// Gives a new worktree the modes of the folder's last snapshot.
+    pub(crate) fn hand_down(shadow: &Path, worktree: &git::Git) -> Result<()> {
+        let modes = Self::load(shadow, FILE);
+        modes.apply(&worktree.root)?;
+        modes.save(&worktree.git_dir, FILE)
+    }
+
+    pub(super) fn note(&self, shadow: &Path) -> Result<()> {
+        self.save(shadow, FILE)
+    }
+
+    pub(super) fn apply(&self, root: &Path) -> Result<()> {
+        for (path, &mode) in &self.0 {
+            let file = root.join(path);
+            if file.symlink_metadata().is_ok_and(|it| {
+                it.is_file() && os::mode(&it).is_some_and(|now| now & 0o100 == mode & 0o100)
+            }) && disk::parents(path).all(|parent| disk::is_folder(&root.join(parent)))
+            {
+                os::set_mode(&file, mode).at("set the mode of", &file)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn load(git_dir: &Path, name: &str) -> Self {
+        let listing = fs::read(git_dir.join(name)).unwrap_or_default();
+        let entry = |field: &[u8]| {
+            let (mode, path) = field.split_at_checked(4)?;
+            Some((
+                os::path_from(path),
+                u32::from_str_radix(&git::text(mode), 8).ok()?,
+            ))
+        };
+        Self(git::fields(&listing).filter_map(entry).collect())
+    }
+
+    pub(super) fn save(&self, git_dir: &Path, name: &str) -> Result<()> {
+        let entry = |(path, mode): (&PathBuf, &u32)| {
+            [format!("{mode:04o}").as_bytes(), &os::bytes_of(path), b"\0"].concat()
+        };
+        let (file, draft) = (git_dir.join(name), git_dir.join(name).with_extension("new"));
+        fs::write(&draft, Vec::from_iter(self.0.iter().flat_map(entry)))
+            .and_then(|()| fs::rename(&draft, &file))
+            .at("write", &file)
+    }
+}

@@ -1,0 +1,161 @@
+//! Keeping a shadow and its folder in step, in both directions.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::inventory::Inventory;
+use super::{BRANCH, Modes};
+use crate::obstacles::{self, Edit};
+use crate::progress::{OnProgress, Progress};
+use crate::{Checkout, CommitId, Error, Result, TreeId, Worktree, apply, disk};
+
+/// Followed by a tree: the modes that the folder is to get once it holds that tree.
+const PENDING: &str = "st-modes-for-";
+
+impl Checkout {
+    /// Brings a shadow's `HEAD` in line with its folder, and gives what is left out: what a `.gitignore`
+    /// names, dependencies, build output, and what is no file. For a git checkout it does nothing.
+    ///
+    /// Past 20,000 files or 2 GB it fails with [`Error::TooLarge`] before it copies anything, unless
+    /// `any_size`.
+    pub fn refresh(&self, any_size: bool, progress: OnProgress<'_>) -> Result<Vec<PathBuf>> {
+        let Some(shadow) = &self.shadow else {
+            return Ok(Vec::new());
+        };
+        let inventory = Inventory::take(&self.root, &shadow.home, any_size, progress)?;
+        let _turn = self.wake()?;
+        self.record_folder(&inventory, progress)?;
+        Ok(inventory.left_out)
+    }
+
+    /// Fails as [`refresh`](Self::refresh) would for a folder that is too large, and writes nothing.
+    pub fn check_size(&self) -> Result<()> {
+        self.shadow.as_ref().map_or(Ok(()), |shadow| {
+            Inventory::take(&self.root, &shadow.home, false, &drop).map(drop)
+        })
+    }
+
+    fn record_folder(&self, inventory: &Inventory, progress: OnProgress<'_>) -> Result<CommitId> {
+        let git = self.git();
+        let head = git.resolve("HEAD")?;
+        let mut known = Vec::new();
+        if head.is_some() {
+            self.settle_modes()?;
+            known = git.call("ls-files").arg("-z").paths()?;
+        }
+        let listed: HashSet<&Path> = inventory.files.iter().map(|(path, _)| &**path).collect();
+        // As in git, a file that was taken once stays although it is ignored.
+        let is_there = |path: &&PathBuf| {
+            let meta = self.root.join(path).symlink_metadata();
+            meta.is_ok_and(|it| it.is_file() || it.is_symlink())
+                && disk::parents(path).all(|parent| disk::is_folder(&self.root.join(parent)))
+        };
+        let unlisted = known.iter().filter(|path| !listed.contains(path.as_path()));
+        let (kept, gone): (Vec<_>, Vec<_>) = unlisted.partition(is_there);
+
+        // A git that was killed has left its lock, or one that outlived us is about to finish.
+        let index_lock = self.git_dir.join("index.lock");
+        if git.when_unlocked(|| Ok(())).is_err() {
+            disk::remove(&index_lock)?;
+        }
+        if !gone.is_empty() {
+            git.call("update-index")
+                .arg("--force-remove")
+                .input_paths(gone)
+                .run()?;
+        }
+        let mut counter = Counter {
+            progress,
+            done: 0,
+            total: listed.len() + kept.len(),
+        };
+        // Each file is then streamed into one pack, which is far quicker than an object file for each.
+        git.call_with("update-index", &["core.bigFileThreshold=0"])
+            .args(["--add", "--remove", "--replace", "--verbose"])
+            .input_paths(inventory.files.iter().map(|(path, _)| path).chain(kept))
+            .stream(&mut counter)?;
+        Modes::unusual(&inventory.files, &self.git_dir).note(&self.git_dir)?;
+
+        let tree: TreeId = git.call("write-tree").id()?;
+        if let Some(head) = &head
+            && git.tree_of(head)? == tree
+        {
+            return Ok(head.clone());
+        }
+        let commit = git.private_commit(&tree, &Vec::from_iter(&head), "The folder as it is")?;
+        git.swap_ref(BRANCH, &commit, head.as_ref(), "st: snapshot")?;
+        Ok(commit)
+    }
+
+    /// Makes `edits`, which turn the snapshot `from` into `merged`, in the folder.
+    pub(crate) fn merge_into_folder(
+        &self,
+        from: &CommitId,
+        merged: &CommitId,
+        edits: &[Edit],
+        source: Option<&Worktree>,
+    ) -> Result<()> {
+        let (git, _turn) = (self.git(), self.wake()?);
+        let home = self.shadow.as_ref().map_or(&self.git_dir, |it| &it.home);
+        let now = self.record_folder(&Inventory::take(&self.root, home, true, &drop)?, &drop)?;
+        let before = git.tree_of(&now)?;
+        // Other files may change meanwhile, as they may in a git checkout.
+        let changed: HashSet<_> = git.changed(from, &before)?.into_iter().collect();
+        let commit = match self.combine(&now, std::slice::from_ref(merged), "Merge") {
+            _ if edits.iter().any(|edit| changed.contains(&edit.path)) => return Err(Error::Moved),
+            Err(Error::Conflict { .. }) => return Err(Error::Moved),
+            commit => commit?,
+        };
+        let tree = git.tree_of(&commit)?;
+        let pending = obstacles::require_clear(&git, &tree, edits)?;
+        Modes::after(&pending, &self.root, source)
+            .save(&self.git_dir, &format!("{PENDING}{tree}"))?;
+        let switched = apply::switch(&git, &before, &tree, &pending);
+        self.settle_modes()?;
+        switched?;
+        git.swap_ref(BRANCH, &commit, Some(&now), "st: merge")
+    }
+
+    /// The last step of a merge, which a kill may have left undone.
+    fn settle_modes(&self) -> Result<()> {
+        for name in disk::children(&self.git_dir, "".as_ref())? {
+            let name = name.to_string_lossy();
+            let Some(tree) = name.strip_prefix(PENDING) else {
+                continue;
+            };
+            let git = self.git();
+            if git
+                .when_unlocked(|| git.call("write-tree").text())
+                .is_ok_and(|now| now == tree)
+            {
+                Modes::load(&self.git_dir, &name).apply(&self.root)?;
+            }
+            disk::remove(&self.git_dir.join(&*name))?;
+        }
+        Ok(())
+    }
+}
+
+/// Git prints a line for each file that it has taken.
+struct Counter<'a> {
+    progress: OnProgress<'a>,
+    done: usize,
+    total: usize,
+}
+
+impl Write for Counter<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.done += bytes.iter().filter(|&&byte| byte == b'\n').count();
+        (self.progress)(Progress::new(
+            "taking a snapshot",
+            self.done.min(self.total),
+            Some(self.total),
+        ));
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

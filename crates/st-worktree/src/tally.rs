@@ -1,0 +1,98 @@
+//! The size of a worker's change, for lists. It looks through the worktree once, and then only at the
+//! files that differ.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use crate::diff::{merge_base, parse_numstat};
+use crate::error::Doing;
+use crate::git::Git;
+use crate::include::Private;
+use crate::{Change, CommitId, Result, Worktree, disk};
+
+/// Past this many files, naming each costs more than going through all.
+const FEW: usize = 500;
+
+/// The size of a change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Tally {
+    /// How many files changed.
+    pub files: usize,
+    /// Lines added.
+    pub added: u64,
+    /// Lines removed.
+    pub removed: u64,
+    /// Whether some of it is not committed.
+    pub uncommitted: bool,
+}
+
+impl Worktree {
+    /// The totals of [`changes`](Self::changes), but for edits that the worker has hidden from git.
+    pub fn tally(&self, against: &CommitId) -> Result<Tally> {
+        let git = self.open()?.git();
+        let private = Private::load(&git)?;
+        let mut loose = git.uncommitted()?;
+        loose.retain(|path| !private.covers(path));
+        let uncommitted = !loose.is_empty();
+        let changes = match few_changes(&git, against, loose)? {
+            Some(changes) => changes,
+            None => self.changes(against)?,
+        };
+        Ok(Tally {
+            files: changes.len(),
+            added: changes.iter().filter_map(|it| it.added).sum(),
+            removed: changes.iter().filter_map(|it| it.removed).sum(),
+            uncommitted,
+        })
+    }
+}
+
+fn few_changes(git: &Git, against: &CommitId, loose: Vec<PathBuf>) -> Result<Option<Vec<Change>>> {
+    let (base, numstat) = (
+        merge_base(git, against)?,
+        ["--find-renames", "--numstat", "-z"],
+    );
+    let committed = git
+        .diff_tree()
+        .args(numstat)
+        .args([base.as_str(), "HEAD", "--"]);
+    let Ok(committed) = committed.bytes().map(|listing| parse_numstat(&listing)) else {
+        return Ok(None);
+    };
+    if loose.is_empty() {
+        return Ok(Some(committed));
+    }
+    let ends = |change: Change| change.renamed_from.into_iter().chain([change.path]);
+    let paths = BTreeSet::from_iter(committed.into_iter().flat_map(ends).chain(loose));
+    if paths.len() > FEW
+        || paths
+            .iter()
+            .any(|path| disk::is_folder(&git.root.join(path)))
+    {
+        return Ok(None);
+    }
+    // An index of just these files, compared with just these files of the base.
+    let dir = tempfile::tempdir().doing("create a temporary folder")?;
+    let call = |name| {
+        git.call(name)
+            .env("GIT_INDEX_FILE", dir.path().join("index"))
+    };
+    if call("update-index")
+        .args(["--add", "--remove"])
+        .input_paths(&paths)
+        .run()
+        .is_err()
+    {
+        return Ok(None);
+    }
+    let differing = call("diff-index")
+        .env("GIT_LITERAL_PATHSPECS", "1")
+        .arg("--cached");
+    let listing = differing
+        .args(numstat)
+        .args([base.as_str(), "--"])
+        .args(&paths)
+        .bytes()?;
+    Ok(Some(parse_numstat(&listing)))
+}
