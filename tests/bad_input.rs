@@ -244,17 +244,17 @@ fn a_config_that_breaks_later_does_not_keep_a_worker_from_being_stopped() {
 }
 
 #[test]
-fn a_worktree_needs_a_repository_with_a_commit() {
+fn a_repository_needs_a_commit_and_a_working_tree_for_a_worktree() {
     let world = World::around(Scratch::plain());
     let start = format!(
         "worker start --worktree --task {}",
         world.text("text", "true")
     );
-    assert_snapshot!(world.st(&start), @r"
-    error: $SCRATCH/project is not in a git repository, which a worktree needs
-    hint: git init, then commit; or leave out --worktree
-    [exit 2]
-    ");
+    world.git(&["init", "--quiet", "--bare", "bare"]);
+    world
+        .st_in("bare", &start)
+        .exits(2)
+        .says("without a working tree");
     world.git(&["init", "--quiet"]);
     assert_snapshot!(world.st(&start), @r"
     error: the repository has no commit yet

@@ -1,6 +1,7 @@
 //! End-to-end tests of the built `st`, one file for each topic.
 
 mod adopting;
+mod asking;
 mod attention;
 mod bad_input;
 mod checks_pass;
@@ -8,6 +9,9 @@ mod crashes;
 mod diamond;
 mod examples;
 mod facts;
+mod fan_plans;
+mod fans;
+mod folders;
 mod guard;
 mod hooks;
 mod judges;
@@ -15,10 +19,13 @@ mod merging;
 mod mission_check;
 mod mission_merge;
 mod missions;
+mod nothing_lost;
 mod owning;
 mod runs;
 mod tasks;
 mod tmux;
+mod trash;
+mod warm;
 mod workers;
 mod worktrees;
 mod world;

@@ -27,6 +27,13 @@ impl World {
         world
     }
 
+    /// A folder without git, with a `README.md`, for a user who has no git identity.
+    pub(crate) fn plain() -> Self {
+        let world = Self::around(Scratch::plain());
+        world.put("README.md", "hello\n");
+        world
+    }
+
     /// Whatever `scratch` holds.
     pub(crate) fn around(mut scratch: Scratch) -> Self {
         scratch.prepend_path(PathBuf::from(ST).parent().unwrap());
@@ -294,6 +301,17 @@ impl World {
         assert_eq!(self.json("worker trees"), serde_json::json!([]));
     }
 
+    /// The names of the workers that have a worktree.
+    #[track_caller]
+    pub(crate) fn trees(&self) -> String {
+        names_in(&self.json("worker trees"))
+    }
+
+    /// How many entries a folder of `ST_HOME` has.
+    pub(crate) fn stored(&self, folder: &str) -> usize {
+        fs::read_dir(self.st_home().join(folder)).map_or(0, Iterator::count)
+    }
+
     pub(crate) fn latch(&self, name: &str) -> Latch {
         Latch(self.path().join(format!("latch-{name}")))
     }
@@ -423,6 +441,27 @@ impl Process {
 pub(crate) fn states_in(list: &Value) -> String {
     let pair = |it: &Value| format!("{}={}", it["name"], it["state"]).replace('"', "");
     Vec::from_iter(list.as_array().unwrap().iter().map(pair)).join(" ")
+}
+
+/// The last parts of the ids in a JSON list, as `a b`.
+pub(crate) fn names_in(list: &Value) -> String {
+    let name = |it: &Value| {
+        it["id"]
+            .as_str()
+            .unwrap()
+            .rsplit('/')
+            .next()
+            .unwrap()
+            .to_owned()
+    };
+    Vec::from_iter(list.as_array().unwrap().iter().map(name)).join(" ")
+}
+
+/// A script for a fan, in which each worker runs its own part.
+pub(crate) fn in_turn(parts: &[&str]) -> String {
+    let case = |(index, part)| format!("*-{}) {part};;\n", index + 1);
+    let cases = String::from_iter(parts.iter().enumerate().map(case));
+    format!("case $ST_WORKER in\n{cases}esac")
 }
 
 /// Asserts that `object` has each key of `expected`, with that value. Further keys are allowed.

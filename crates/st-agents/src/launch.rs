@@ -52,6 +52,8 @@ pub struct Launch {
     pub resume: Option<String>,
     /// Passes the CLI's flag that skips all permission checks.
     pub skip_permissions: bool,
+    /// Has a CLI with a sandbox of its own allow no write. Any other needs the hook and the guard.
+    pub read_only: bool,
     /// More arguments for the CLI.
     pub extra_args: Vec<String>,
     /// A command that passes its further arguments to [`helper`](crate::helper). Windows need it.
@@ -85,6 +87,7 @@ impl Launch {
             readable: Vec::new(),
             resume: None,
             skip_permissions: false,
+            read_only: false,
             extra_args: Vec::new(),
             helper: Vec::new(),
             edit_hook: Vec::new(),

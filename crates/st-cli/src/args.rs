@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
-use st_tasks::{Error, Owns, Placement, Text, WorkOptions};
+use st_tasks::{Error, FanSize, Owns, Placement, Text, WorkOptions};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Work options")]
 pub(crate) struct WorkArgs {
-    /// claude, codex, opencode, pi, one from your config, or sh, which runs the task as a script
+    /// claude, codex, opencode, pi, one from your config, or sh, which runs the task as a script; a fan takes a list, like claude,codex
     #[arg(long, value_name = "A")]
     agent: Option<String>,
     /// The model, passed to the agent
@@ -25,6 +25,12 @@ pub(crate) struct WorkArgs {
     /// Give the worker a worktree and a branch of its own
     #[arg(long)]
     worktree: bool,
+    /// Without git, snapshot the folder although it has over 20,000 files or 2 GB
+    #[arg(long)]
+    any_size: bool,
+    /// Have 2 to 8 workers try it, each in a worktree, and pick one afterwards
+    #[arg(long, value_name = "N")]
+    fan: Option<FanSize>,
     /// A command that must exit 0 in the worker's folder; repeat for more
     #[arg(long = "gate", value_name = "CMD")]
     gates: Vec<String>,
@@ -53,6 +59,8 @@ impl From<WorkArgs> for WorkOptions {
         options.owns = args.owns;
         options.cwd = args.cwd;
         options.worktree = args.worktree.then_some(true);
+        options.any_size = args.any_size.then_some(true);
+        options.fan = args.fan;
         options.gates = (!args.gates.is_empty()).then_some(args.gates);
         options.gates_file = args.gates_file;
         options.gate_time_limit = args.gate_time_limit;

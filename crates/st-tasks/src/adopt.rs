@@ -65,6 +65,8 @@ impl Project {
                 follows: Vec::new(),
                 survey: None,
                 adopted: Some(adopted),
+                fan: Vec::new(),
+                picks: false,
             });
             for event in [
                 Event::Start { attempts: 1 },

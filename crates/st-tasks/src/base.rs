@@ -24,14 +24,15 @@ pub(crate) fn sources(view: &View<'_>, task: &Task) -> Result<Vec<Task>> {
     let (mut found, mut seen, mut open) = (Vec::new(), HashSet::new(), vec![task.key]);
     while let Some(key) = open.pop() {
         for needed in store::dependencies(view, key)? {
+            let (key, needed) = (needed.key, crate::fan::stand_in(view, needed)?);
             let worked = needed.worker.as_ref().is_some_and(|it| it.agent.is_some());
             match (
-                seen.insert(needed.key),
+                seen.insert(key),
                 worked && needed.state() == TaskState::Done,
             ) {
                 (false, _) => {}
                 (true, true) => found.push(needed),
-                (true, false) => open.push(needed.key),
+                (true, false) => open.push(key),
             }
         }
     }
@@ -63,10 +64,14 @@ pub(crate) fn survey(
     sources: &[Task],
     start: Option<CommitId>,
 ) -> Result<Option<Survey>> {
-    if unmerged(sources)?.is_none() {
+    let Some((theirs, _)) = unmerged(sources)?.and_then(delivery) else {
         return Ok(None);
+    };
+    let checkout = Checkout::discover(&task.spec.dir)?.unwrap_or_else(|| theirs.clone());
+    if start.is_none() {
+        // The work that it follows came from this shadow, so its size has been agreed to.
+        checkout.refresh(true, &|_| {})?;
     }
-    let checkout = crate::create::checkout_of(&task.spec.dir)?;
     let start = start.map_or_else(|| checkout.head(), Ok)?;
     let (commit, _) = combine(task, sources, &checkout, start.clone())?;
     Ok(Some(Survey {
@@ -125,6 +130,8 @@ fn combine_all(
     for needed in sources {
         let files = match delivery(needed) {
             Some((theirs, _)) if theirs.common_dir() != checkout.common_dir() => continue,
+            // The folder has it, and the shadow that knew the commit may be gone.
+            Some((_, result)) if checkout.is_shadow() && result.landed.is_some() => continue,
             Some((
                 _,
                 Delivery {

@@ -2,7 +2,8 @@
 //! set what only its user may.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Component, Path};
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -17,7 +18,10 @@ use crate::text::read_file;
 pub(crate) const PROJECT_FILE: &str = "st.toml";
 
 /// Keys of the user's file that a project's file may not have.
-const USER_ONLY: [&str; 4] = ["agents", "models", "notify", "person"];
+const USER_ONLY: [&str; 6] = ["agents", "models", "notify", "person", "spares", "trash"];
+
+const TRASH_PERIOD: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const LONGEST_PERIOD: Duration = Duration::from_secs(100 * 366 * 24 * 60 * 60);
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -37,6 +41,43 @@ struct UserFile {
     models: BTreeMap<String, ModelTable>,
     notify: Option<Hook>,
     person: Option<String>,
+    spares: Option<usize>,
+    trash: Option<Period>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Period(Duration);
+
+impl TryFrom<String> for Period {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match humantime::parse_duration(&text) {
+            Ok(period) if !period.is_zero() && period <= LONGEST_PERIOD => Ok(Self(period)),
+            Ok(_) => Err("the time must be longer than zero, and at most 100 years".into()),
+            Err(why) => Err(format!("{why}; write it like \"30d\"")),
+        }
+    }
+}
+
+/// A folder of a worktree, given from its top.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Folder(String);
+
+impl TryFrom<String> for Folder {
+    type Error = &'static str;
+
+    fn try_from(path: String) -> Result<Self, Self::Error> {
+        let path = path.trim_start_matches("./");
+        let is_name = |part| matches!(part, Component::Normal(name) if name != ".git");
+        match !path.is_empty() && !path.contains('\n') && Path::new(path).components().all(is_name)
+        {
+            true => Ok(Self(path.to_owned())),
+            false => Err("name a folder inside the project, like \"target\""),
+        }
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -56,12 +97,17 @@ pub(crate) struct Personal {
     /// A program and its arguments.
     pub notify: Option<Vec<String>>,
     pub person: Option<String>,
+    /// How many spare worktrees are kept for one repository, unless the default.
+    pub spares: Option<usize>,
+    /// How long the trash keeps an item.
+    pub trash: Duration,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct WorktreeTable {
     setup: Option<Script>,
+    warm: Option<Vec<Folder>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -94,6 +140,7 @@ impl TryFrom<String> for Script {
 pub(crate) struct Config {
     pub gates: Vec<String>,
     pub setup: Option<String>,
+    pub warm: Vec<String>,
     agent: Option<String>,
     agents: BTreeMap<String, AgentTable>,
 }
@@ -104,7 +151,9 @@ impl Config {
         let project: ProjectFile = parse_file(&project_root.join(PROJECT_FILE))?;
         let gates = project.gates.or(user.gates).unwrap_or_default();
         let setup = project.worktree.setup.or(user.worktree.setup);
+        let warm = project.worktree.warm.or(user.worktree.warm);
         Ok(Self {
+            warm: warm.into_iter().flatten().map(|folder| folder.0).collect(),
             gates: gates.into_iter().map(|gate| gate.0).collect(),
             setup: setup.map(|setup| setup.0),
             agent: project.agent.or(user.agent),
@@ -122,6 +171,8 @@ impl Config {
             models: user.models,
             notify: notify.filter(|argv| !argv.is_empty()),
             person: user.person,
+            spares: user.spares,
+            trash: user.trash.map_or(TRASH_PERIOD, |period| period.0),
         })
     }
 
@@ -133,11 +184,26 @@ impl Config {
     /// The agent of this name, else the configured one, else the first that is installed.
     pub(crate) fn agent(&self, name: Option<&str>) -> Result<AgentSetup> {
         match name.or(self.agent.as_deref()) {
+            Some(names) if names.contains(',') => Err(Error::unreadable(
+                &format!("the agents {names}"),
+                "only a task with --fan takes several",
+            )),
             Some(name) => self.installed(name),
             None => Agent::CODING
                 .into_iter()
                 .find_map(|name| self.installed(name).ok())
                 .ok_or(Error::NoAgent),
+        }
+    }
+
+    /// As [`Self::agent`], for a fan: `names` may be a list like `claude,codex`.
+    pub(crate) fn agents(&self, names: Option<&str>) -> Result<Vec<AgentSetup>> {
+        match names {
+            Some(names) => names
+                .split(',')
+                .map(|name| self.installed(name.trim()))
+                .collect(),
+            None => Ok(vec![self.agent(None)?]),
         }
     }
 

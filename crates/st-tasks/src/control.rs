@@ -2,7 +2,6 @@
 
 use st_graph::{Change, SubjectId};
 
-use crate::base;
 use crate::error::{Error, Result};
 use crate::machine::{Event, TaskState};
 use crate::project::Project;
@@ -11,6 +10,7 @@ use crate::start::require_dependencies;
 use crate::store::{self};
 use crate::task::Task;
 use crate::text::Text;
+use crate::{base, fan};
 
 impl Project {
     /// Takes a failed or cancelled task back to ready. Its next attempt is told `feedback`.
@@ -44,6 +44,9 @@ impl Project {
         let task = self.resolve(task, "task")?;
         if task.state() == TaskState::Done {
             return Err(task.refuse("accept"));
+        }
+        if task.has_fanned_out() {
+            return Err(Error::IsAFan(task.id));
         }
         self.store.read(|view| require_dependencies(view, &task))?;
         if task.state().is_active() {
@@ -103,18 +106,25 @@ impl Project {
         self.store.read(|view| TaskReport::of(view, &task))
     }
 
-    /// Cancels the task if it is at work, and returns once nothing of its agent is left.
+    /// Cancels the task if it is at work, and returns once nothing of its agents is left.
     pub(crate) fn halt(&self, key: SubjectId) -> Result<()> {
-        self.store
-            .update(key, |task, change| match task.state().is_active() {
-                true => cancel(task, change),
-                false => Ok(()),
-            })?;
-        self.wake(key)?;
-        self.block_on(
-            None,
-            self.at_rest(key, "stop", async |task| self.end_agent(&task)),
-        )
+        self.block_on(None, self.halting(key))
+    }
+
+    pub(crate) async fn halting(&self, key: SubjectId) -> Result<()> {
+        let members = self.store.update(key, |task, change| {
+            match task.state().is_active() {
+                true => cancel(task, change)?,
+                false => fan::cancel_members(change, task)?,
+            }
+            fan::members(change, task)
+        })?;
+        self.wake_with_members(key)?;
+        for key in members.iter().map(|member| member.key).chain([key]) {
+            self.at_rest(key, "stop", async |task| self.end_agent(&task))
+                .await?;
+        }
+        Ok(())
     }
 
     /// Ends the processes and closes the window of the worker's latest launch.
@@ -130,5 +140,6 @@ impl Project {
 }
 
 fn cancel(task: &mut Task, change: &Change<'_>) -> Result<()> {
-    store::apply(change, task, Event::Cancel, "cancel")
+    store::apply(change, task, Event::Cancel, "cancel")?;
+    fan::cancel_members(change, task)
 }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use st_graph::Change;
-use st_worktree::Checkout;
 
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::fan::{self, FanSize};
 use crate::machine::{Event, TaskState};
 use crate::name::{Id, Name};
 use crate::news;
@@ -25,7 +25,7 @@ const GATE_TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct WorkOptions {
-    /// The agent's name.
+    /// The agent's name. A fan takes a list like `claude,codex`, and deals them out in turn.
     pub agent: Option<String>,
     /// Passed to the agent.
     pub model: Option<String>,
@@ -35,6 +35,10 @@ pub struct WorkOptions {
     pub owns: Option<Owns>,
     /// Whether the worker gets a worktree and a branch of its own.
     pub worktree: Option<bool>,
+    /// Whether a folder without git is snapshotted although it is past the limits.
+    pub any_size: Option<bool>,
+    /// How many workers try the task, each in a worktree.
+    pub fan: Option<FanSize>,
     /// Commands that must exit 0 in the worker's folder.
     pub gates: Option<Vec<String>>,
     /// A KDL file of gates and products of any kind.
@@ -84,38 +88,77 @@ impl Project {
         options: &WorkOptions,
     ) -> Result<TaskSummary> {
         self.coordinator_only()?;
-        let (key, config) = (self.resolve(task, "task")?.key, self.config()?);
+        let (task, config) = (self.resolve(task, "task")?, self.config()?);
+        let key = task.key;
         self.store.update(key, |task, change| {
-            let spec = self.amend(task.spec.clone(), &config, options)?;
-            let moved = (&spec.dir, spec.worktree) != (&task.spec.dir, task.spec.worktree);
-            if moved && (task.tree().is_some() || task.state().is_active()) {
-                let why = "its worker has a folder already; stop and clean it first";
-                return Err(Error::unreadable("another folder for this task", why));
-            }
-            let regated = (&spec.gates, spec.gate_time_limit)
-                != (&task.spec.gates, task.spec.gate_time_limit);
-            task.spec = spec;
-            if options.owns.is_some() && task.worker.is_some() {
-                Bounds::publish(change, &self.home, task)?;
-            }
-            if let Some(text) = text {
-                store::set_text(change, key, text.as_str())?;
-                if let Some(step) = &mut task.spec.step {
-                    step.brief = None;
+            self.edit(change, task, text, options, &config)?;
+            // A fan's agents are dealt out when it starts.
+            let options = WorkOptions {
+                agent: None,
+                fan: None,
+                ..options.clone()
+            };
+            for mut member in fan::members(change, task)? {
+                if member.state().is_active() || member.tree().is_some() {
+                    self.edit(change, &mut member, text, &options, &config)?;
+                    store::save(change, &member)?;
                 }
             }
-            news::tell(change, task, "edited".to_owned())?;
-            let judged = matches!(task.state(), TaskState::Verifying | TaskState::Done)
-                && task.remarks.accepted.is_none()
-                && task.attempt.failure.is_none();
-            if regated && judged {
-                task.require_folder()?;
-                store::apply(change, task, Event::Verify, "verify")?;
-            }
-            Ok(())
+            fan::follow(
+                change,
+                task,
+                task.state() == TaskState::Done && task.remarks.accepted.is_none(),
+            )
         })?;
-        self.wake(key)?;
+        self.wake_with_members(key)?;
         self.store.read(|view| TaskSummary::of(view, key))
+    }
+
+    fn edit(
+        &self,
+        change: &Change<'_>,
+        task: &mut Task,
+        text: Option<&Text>,
+        options: &WorkOptions,
+        config: &Config,
+    ) -> Result<()> {
+        let spec = self.amend(task.spec.clone(), config, options)?;
+        if spec.fan != task.spec.fan && (task.worker.is_some() || spec.member.is_some()) {
+            return Err(Error::unreadable("--fan", "the task has been started"));
+        }
+        fan::require_names(
+            change,
+            &task.id,
+            spec.fan.filter(|_| task.worker.is_none()),
+            task.spec.fan,
+        )?;
+        let moved = (&spec.dir, spec.worktree) != (&task.spec.dir, task.spec.worktree);
+        if moved && (task.tree().is_some() || task.state().is_active()) {
+            let why = "its worker has a folder already; stop and clean it first";
+            return Err(Error::unreadable("another folder for this task", why));
+        }
+        let regated =
+            (&spec.gates, spec.gate_time_limit) != (&task.spec.gates, task.spec.gate_time_limit);
+        task.spec = spec;
+        if options.owns.is_some() && task.worker.is_some() && !task.has_fanned_out() {
+            Bounds::publish(change, &self.home, task)?;
+        }
+        if let Some(text) = text {
+            store::set_text(change, task.key, text.as_str())?;
+            if let Some(step) = &mut task.spec.step {
+                step.brief = None;
+            }
+        }
+        news::tell(change, task, "edited".to_owned())?;
+        let judged = matches!(task.state(), TaskState::Verifying | TaskState::Done)
+            && task.remarks.accepted.is_none()
+            && task.attempt.failure.is_none()
+            && !task.has_fanned_out();
+        if regated && judged {
+            task.require_folder()?;
+            store::apply(change, task, Event::Verify, "verify")?;
+        }
+        Ok(())
     }
 
     pub(crate) fn new_spec(&self, config: &Config, options: &WorkOptions) -> Result<Spec> {
@@ -136,13 +179,21 @@ impl Project {
             timeout: None,
             owns: Vec::new(),
             step: None,
+            top: self.folder(&self.place.root)?,
+            any_size: false,
+            warm: config.warm.clone(),
+            fan: None,
+            member: None,
         };
         self.amend(defaults, config, options)
     }
 
     fn amend(&self, spec: Spec, config: &Config, options: &WorkOptions) -> Result<Spec> {
-        if let Some(agent) = &options.agent {
-            config.agent(Some(agent))?;
+        let fan = options.fan.or(spec.fan);
+        match (options.agent.as_deref(), fan) {
+            (None, _) => {}
+            (agents, Some(_)) => drop(config.agents(agents)?),
+            (agent, None) => drop(config.agent(agent)?),
         }
         let (mut defaults, own): (Vec<_>, Vec<_>) = spec
             .gates
@@ -171,7 +222,9 @@ impl Project {
                 .cwd
                 .as_ref()
                 .map_or(Ok(spec.dir), |dir| self.folder(dir))?,
-            worktree: options.worktree.unwrap_or(spec.worktree),
+            worktree: fan.is_some() || options.worktree.unwrap_or(spec.worktree),
+            any_size: options.any_size.unwrap_or(spec.any_size),
+            fan,
             gates: [defaults, own, declared].concat(),
             gate_time_limit: options.gate_time_limit.unwrap_or(spec.gate_time_limit),
             attempts: options.attempts.map_or(spec.attempts, NonZeroU32::get),
@@ -184,14 +237,10 @@ impl Project {
         if spec.is_agentless() && (!spec.owns.is_empty() || spec.worktree || spec.agent.is_some()) {
             return Err(Error::Agentless);
         } else if spec.worktree {
-            checkout_of(&spec.dir)?;
+            self.checkout_of(&spec)?;
         }
         Ok(spec)
     }
-}
-
-pub(crate) fn checkout_of(dir: &Path) -> Result<Checkout> {
-    Checkout::discover(dir)?.ok_or_else(|| Error::NotARepository(dir.to_owned()))
 }
 
 pub(crate) fn add(
@@ -202,9 +251,8 @@ pub(crate) fn add(
     spec: Spec,
     text: &Text,
 ) -> Result<Task> {
-    if store::find(change, &id)?.is_some() {
-        return Err(Error::NameTaken(id));
-    }
+    fan::require_free(change, &id)?;
+    fan::require_names(change, &id, spec.fan, None)?;
     let task = store::insert(change, id, scope, deps, spec)?;
     store::set_text(change, task.key, text.as_str())?;
     Ok(task)

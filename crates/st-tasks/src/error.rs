@@ -92,8 +92,30 @@ pub enum Error {
     RunTaken(Name),
     #[error("run {run} belongs to another project, {}", root.display())]
     OtherProject { run: Name, root: PathBuf },
-    #[error("{} is not in a git repository, which a worktree needs", .0.display())]
-    NotARepository(PathBuf),
+    #[error("the name {} is kept for a worker of the fan {fan}", id.name())]
+    NameReserved { id: Id, fan: Name },
+    #[error("a fan has 2 to 8 workers")]
+    FanSize,
+    #[error("{} is a fan, and this needs one of its workers", .0.name())]
+    IsAFan(Id),
+    #[error("{} is no fan, and no worker of one", .0.name())]
+    NotAFan(Id),
+    #[error("no fan has been started in this run")]
+    NoFan,
+    #[error("no worker of {} has passed every gate; nothing was merged", id.name())]
+    NonePassed { id: Id, workers: Vec<String> },
+    #[error("{} has been picked, and is not through yet; nothing was merged", .0.name())]
+    AlreadyPicked(Id),
+    #[error("{} waits for one of its workers to be picked", .0.name())]
+    NotPicked(Id),
+    #[error("a person has yet to approve {}; nothing was merged", .0.name())]
+    NotReviewed(Id),
+    #[error("{} would be picked without what it has not committed; nothing was merged", id.name())]
+    PickUncommitted { id: Id, files: Vec<PathBuf> },
+    #[error("this agent was asked a question, and may only read")]
+    InsideReader,
+    #[error("{agent} gave no answer: {why}")]
+    NoAnswer { agent: String, why: String },
     #[error("only a worker can report, and ST_WORKER names none")]
     NotAWorker,
     #[error("{0} is a worker, and a worker may only read and report")]
@@ -211,7 +233,11 @@ impl Error {
             | Self::NameTaken(_)
             | Self::RunTaken(_)
             | Self::OtherProject { .. }
-            | Self::NotARepository(_)
+            | Self::NameReserved { .. }
+            | Self::FanSize
+            | Self::IsAFan(_)
+            | Self::NotAFan(_)
+            | Self::Git(st_worktree::Error::Bare { .. })
             | Self::NotAWorker
             | Self::Agent(NotInstalled { .. } | Invalid(_)) => ErrorKind::BadInput,
             Self::TimedOut => ErrorKind::TimedOut,
@@ -227,13 +253,16 @@ impl Error {
             | Self::DependencyConflict { files, .. }
             | Self::OnlyUncommitted { files, .. }
             | Self::JudgedWhole { files, .. }
+            | Self::PickUncommitted { files, .. }
             | Self::OutOfBounds { files, .. }
             | Self::Conflict { files, .. }
             | Self::InTheWay { files, .. } => lossy(files),
             Self::MergedResultFailed { evidence, .. } => {
                 evidence.lines().map(String::from).collect()
             }
-            Self::Unsaved { work: lines, .. } | Self::Inputs(lines) => lines.clone(),
+            Self::Unsaved { work: lines, .. }
+            | Self::NonePassed { workers: lines, .. }
+            | Self::Inputs(lines) => lines.clone(),
             _ => Vec::new(),
         }
     }
@@ -265,10 +294,20 @@ impl Error {
             Self::Outdated(id) => format!("st task verify {id}"),
             Self::MissionNotPassed { id, .. } => format!("st task show {id}"),
             Self::NoAgent => "install claude, codex, opencode or pi, or pass --agent sh".into(),
-            Self::NameTaken(_) => "choose another name, or start afresh with `st run new`".into(),
+            Self::NameTaken(_) | Self::NameReserved { .. } => "choose another name, or start afresh with `st run new`".into(),
             Self::RunTaken(run) => format!("st run use {run}, or `st run new` with another name"),
             Self::OtherProject { run, .. } => format!("pass --run {run} to reach it from here"),
-            Self::NotARepository(_) => "git init, then commit; or leave out --worktree".into(),
+            Self::IsAFan(id) | Self::NotPicked(id) => format!("st worker fan {id} lists them, and st worker pick {id} --best takes one"),
+            Self::NotAFan(id) => format!("st worker diff {id}, then st worker merge {id}"),
+            Self::NoFan => "st worker start --task FILE --fan 3".into(),
+            Self::NonePassed { id, .. } => format!("st worker fan {id}"),
+            Self::AlreadyPicked(id) => format!("st worker wait {id}, or st worker stop {id}"),
+            Self::NotReviewed(id) => format!("st worker pick {id} --commit asks them"),
+            Self::PickUncommitted { id, .. } => format!("st worker pick {id} --commit"),
+            Self::Git(st_worktree::Error::TooLarge { .. }) => {
+                "run it in the project's own folder, where an st.toml marks the top; list what is not needed in a .gitignore; or pass --any-size".into()
+            }
+            Self::Git(st_worktree::Error::NotInTrash { .. }) => "st worker restore lists what it holds".into(),
             Self::InsideWorker(_) | Self::NotAProduct { .. } => {
                 "say in your answer what you need".into()
             }
@@ -334,13 +373,23 @@ impl Error {
     }
 }
 
+/// What a merge goes into where there is no git. No branch has a space in its name.
+pub(crate) const THE_FOLDER: &str = "the folder";
+
+/// The name by which a worktree knows what it is merged into.
+fn upstream(into: &str) -> &str {
+    if into == THE_FOLDER { "main" } else { into }
+}
+
 /// What to tell a worker whose change conflicts.
-pub(crate) fn resolve_conflict(branch: &str) -> String {
+pub(crate) fn resolve_conflict(into: &str) -> String {
+    let branch = upstream(into);
     format!("Merge {branch} into your branch, fix the conflicts and commit.")
 }
 
 /// What to tell a worker whose change passes alone and fails once merged.
-pub(crate) fn mend_merged(branch: &str) -> String {
+pub(crate) fn mend_merged(into: &str) -> String {
+    let branch = upstream(into);
     format!("Merge {branch} into your branch, make the gates pass and commit.")
 }
 

@@ -248,6 +248,7 @@ impl Project {
         &self,
         edit: impl FnOnce(&Ledger, &Change<'_>, &str) -> Result<T>,
     ) -> Result<T> {
+        self.refuse_reader()?;
         let ledger = self.ledger(None)?;
         let by = match &self.caller {
             Some(worker) => worker.to_string(),

@@ -67,6 +67,15 @@ impl Home {
         self.state().join(format!("locks/{task}"))
     }
 
+    /// Held by whoever picks one of this fan's workers.
+    pub(crate) fn pick_lock(&self, fan: SubjectId) -> PathBuf {
+        self.lock(fan).with_extension("pick")
+    }
+
+    pub(crate) fn spares(&self) -> PathBuf {
+        self.root.join("spares")
+    }
+
     pub(crate) fn worktrees(&self) -> PathBuf {
         self.root.join("worktrees")
     }
@@ -131,6 +140,11 @@ impl Logs {
 
     pub(crate) fn launch(&self, launch: u32) -> PathBuf {
         self.0.join(format!("launch-{launch}"))
+    }
+
+    /// Holds a folder for each `worker ask`.
+    pub(crate) fn readers(&self) -> PathBuf {
+        self.0.join("readers")
     }
 
     pub(crate) fn output(&self) -> PathBuf {

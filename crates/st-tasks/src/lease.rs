@@ -42,11 +42,11 @@ impl Lease {
         }
     }
 
-    /// Blocks until nobody holds the lease, and does not keep it.
-    pub(crate) fn outlast(path: &Path) -> Result<()> {
+    /// Blocks until it has the lease.
+    pub(crate) fn take(path: &Path) -> Result<Self> {
         let file = Self::open(path)?;
         file.lock().at("lock", path)?;
-        file.unlock().at("unlock", path)
+        Ok(Self(Some(file)))
     }
 
     /// The lease that a supervisor was handed as its standard input.

@@ -4,7 +4,7 @@
 use serde::Serialize;
 use st_worktree::{Checkout, CommitId, MergeStyle, Snapshot};
 
-use crate::error::{Error, Result, lossy};
+use crate::error::{Error, Result, THE_FOLDER, lossy};
 use crate::machine::TaskState;
 use crate::name::Id;
 use crate::news;
@@ -32,7 +32,7 @@ pub struct MergeOptions {
 pub struct Merged {
     /// The worker.
     pub id: Id,
-    /// The branch that was merged into, or the commit of a detached `HEAD`.
+    /// The branch that was merged into, the commit of a detached `HEAD`, or `the folder` without git.
     pub into: String,
     /// False if the checkout had the work already.
     pub merged: bool,
@@ -43,10 +43,18 @@ pub struct Merged {
 }
 
 impl Project {
-    /// Merges a worker's branch into the checkout that it was started from.
+    /// Merges a worker's branch into the checkout that it was started from. For one of a fan, that
+    /// is a pick which leaves the others.
     pub fn merge_worker(&self, worker: &str, options: &MergeOptions) -> Result<Merged> {
         self.coordinator_only()?;
         let task = self.resolve_worker(worker)?;
+        match task.spec.member {
+            Some(_) => self.merge_member(task, options),
+            None => self.merge_alone(task, options),
+        }
+    }
+
+    pub(crate) fn merge_alone(&self, task: Task, options: &MergeOptions) -> Result<Merged> {
         let key = task.key;
         task.require_tree()?;
         let merge = async |task: Task| {
@@ -89,8 +97,11 @@ impl Project {
             commit: true,
             ..MergeOptions::default()
         };
-        for task in done.iter().filter(|task| awaits_merge(task)) {
-            on_merged(self.merge_worker(&task.id.to_string(), &options)?);
+        for task in done {
+            let task = self.store.read(|view| crate::fan::stand_in(view, task))?;
+            if awaits_merge(&task) {
+                on_merged(self.merge_worker(&task.id.to_string(), &options)?);
+            }
         }
         Ok(())
     }
@@ -115,6 +126,11 @@ impl Project {
         if !judges.is_empty() {
             self.require_vouched(task, &work)?;
         }
+        // A folder without git has nowhere to stage a change.
+        let options = &MergeOptions {
+            squash: options.squash && !checkout.is_shadow(),
+            ..options.clone()
+        };
         let style = if options.squash {
             MergeStyle::Squash
         } else {
@@ -143,7 +159,10 @@ impl Project {
                 }
                 None => None,
                 Some(prepared) => {
-                    let files = lossy(prepared.files());
+                    let (files, prepared) = (
+                        lossy(prepared.files()),
+                        prepared.with_modes_of(&tree.worktree),
+                    );
                     let cleared = match options.no_gates {
                         true => self.waive(task, prepared)?,
                         false => self.clear(&judges, checkout, prepared, &into).await?,
@@ -209,6 +228,9 @@ pub(crate) fn destination(
     task: &Task,
     target: Option<&Target>,
 ) -> Result<String> {
+    if checkout.is_shadow() {
+        return Ok(THE_FOLDER.to_owned());
+    }
     let branch = checkout.branch()?;
     if let Some(target) = target.filter(|target| target.branch != branch) {
         return Err(Error::LeftBranch {

@@ -35,6 +35,8 @@ pub struct Environment {
     pub worker: Option<Id>,
     /// The `st` that supervisors run and workers call.
     pub program: PathBuf,
+    /// The command comes from an agent that only reads the worker's change.
+    pub(crate) reader: bool,
 }
 
 impl Environment {
@@ -62,6 +64,7 @@ impl Environment {
             run: text("ST_RUN").map(Name::try_from).transpose()?,
             worker,
             program: env::current_exe().doing("find the st program")?,
+            reader: var(crate::reader::MARK).is_some(),
             cwd,
         })
     }
@@ -81,6 +84,7 @@ pub struct Project {
     pub(crate) caller: Option<Id>,
     pub(crate) interrupt: Arc<Notify>,
     pub(crate) github: Arc<GitHub>,
+    pub(crate) progress: Option<crate::progress::Listener>,
 }
 
 /// The project that a folder lies in.
@@ -154,6 +158,7 @@ impl Project {
             caller,
             interrupt,
             github: Arc::new(GitHub::from_env()),
+            progress: None,
         })
     }
 
@@ -167,6 +172,14 @@ impl Project {
         self.caller
             .clone()
             .map_or(Ok(()), |id| Err(Error::InsideWorker(id)))
+    }
+
+    /// Keeps an agent that `worker ask` started from speaking for the worker.
+    pub(crate) fn refuse_reader(&self) -> Result<()> {
+        match self.environment.reader {
+            true => Err(Error::InsideReader),
+            false => Ok(()),
+        }
     }
 
     /// Identifies the project that the caller means: that of the run it names, else its own.
@@ -231,6 +244,9 @@ impl Project {
     /// As [`Self::resolve`], for a task that has a worker.
     pub(crate) fn resolve_worker(&self, reference: &str) -> Result<Task> {
         let task = self.resolve(reference, "worker")?;
+        if task.has_fanned_out() {
+            return Err(Error::IsAFan(task.id));
+        }
         task.worker()?.agent()?;
         Ok(task)
     }

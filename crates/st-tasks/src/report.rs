@@ -20,9 +20,9 @@ use crate::owns::{self, Refusal};
 use crate::project::Project;
 use crate::runs;
 use crate::store::{self, Scope};
-use crate::task::{Judgement, Task};
+use crate::task::{Judgement, Life, Task};
 use crate::text::pasted;
-use crate::{asks, gates, order};
+use crate::{asks, fan, gates, order};
 
 /// A line of `task list`.
 #[derive(Clone, Debug, Serialize)]
@@ -34,7 +34,7 @@ pub struct TaskSummary {
     pub state: TaskState,
     /// The tasks that it depends on.
     pub deps: Vec<Name>,
-    /// Its worker, once it has been started.
+    /// Its worker or its fan, once it has been started.
     pub worker: Option<Id>,
 }
 
@@ -139,7 +139,9 @@ pub struct WorkerSummary {
     pub failure: Option<String>,
     /// The patterns of the paths that it may change. None means its whole folder.
     pub owns: Vec<String>,
-    /// From a start or a change of ownership: what weakens that ownership.
+    /// The fan that it is a worker of.
+    pub fan: Option<Id>,
+    /// From a start or a change of ownership: what the user should know.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
@@ -173,6 +175,7 @@ impl WorkerSummary {
             checking: (worker.life.checking.clone()).or_else(|| worker.life.waits.first().cloned()),
             failure: failure.map(|failure| failure.reason.clone()),
             owns: task.spec.owns.clone(),
+            fan: task.fan_id(),
             warnings: Vec::new(),
         })
     }
@@ -199,6 +202,22 @@ pub struct GateReport {
 }
 
 impl GateReport {
+    /// Each of the task's gates, with its verdict in the latest verification.
+    pub(crate) fn latest(task: &Task, judgements: &[Judgement]) -> Result<Vec<Self>> {
+        let gate = |gate: &std::sync::Arc<dyn Gate>| {
+            let definition = gate.definition();
+            let current = |it: &&Judgement| it.is_current(task) && it.definition == definition;
+            match judgements.iter().rfind(current) {
+                Some(found) => Self {
+                    name: gate.name().to_owned(),
+                    ..found.into()
+                },
+                None => Self::new(&**gate, None),
+            }
+        };
+        Ok(gates::of(&task.spec)?.iter().map(gate).collect())
+    }
+
     pub(crate) fn new(gate: &dyn Gate, outcome: Option<&Outcome>) -> Self {
         Self {
             name: gate.name().to_owned(),
@@ -277,22 +296,39 @@ pub struct TaskReport {
     pub leftovers: Vec<String>,
     /// What happened to it, in order.
     pub history: Vec<String>,
+    /// For a fan, its workers.
+    pub workers: Vec<Id>,
+    /// For a fan, the worker that was picked. The gates, attempts and summary are then that one's.
+    pub picked: Option<Id>,
 }
 
 impl TaskReport {
     pub(crate) fn of(view: &View<'_>, task: &Task) -> Result<Self> {
+        let (own, members) = (Self::alone(view, task)?, fan::members(view, task)?);
+        if members.is_empty() {
+            return Ok(own);
+        }
+        let picked = members.iter().find(|member| member.is_picked());
+        let judged = picked.map_or_else(|| Ok(own.clone()), |it| Self::alone(view, it))?;
+        Ok(Self {
+            gates: judged.gates,
+            attempt: judged.attempt,
+            attempts: judged.attempts,
+            accepted: judged.accepted,
+            summary: judged.summary,
+            tokens: members
+                .iter()
+                .filter_map(Task::life)
+                .map(Life::tokens)
+                .sum(),
+            picked: picked.map(|member| member.id.clone()),
+            workers: members.iter().map(|member| member.id.clone()).collect(),
+            ..own
+        })
+    }
+
+    fn alone(view: &View<'_>, task: &Task) -> Result<Self> {
         let judgements = store::judgements(view, task.key)?;
-        let gate = |gate: &std::sync::Arc<dyn st_gates::Gate>| {
-            let definition = gate.definition();
-            let current = |it: &&Judgement| it.is_current(task) && it.definition == definition;
-            match judgements.iter().rfind(current) {
-                Some(found) => GateReport {
-                    name: gate.name().to_owned(),
-                    ..found.into()
-                },
-                None => GateReport::new(&**gate, None),
-            }
-        };
         let time = |at: SystemTime| humantime::format_rfc3339_seconds(at).to_string();
         let attempt = |number| {
             let attempt = store::attempt(view, task.key, number)?;
@@ -312,7 +348,7 @@ impl TaskReport {
             text: store::text(view, task.key)?,
             attempt: task.progress.attempt,
             waiting_for: waiting_for(view, task)?,
-            gates: gates::of(&task.spec)?.iter().map(gate).collect(),
+            gates: GateReport::latest(task, &judgements)?,
             attempts: (1..=task.progress.attempt)
                 .map(attempt)
                 .collect::<Result<_>>()?,
@@ -330,6 +366,8 @@ impl TaskReport {
                 .into_iter()
                 .map(|news| news.text)
                 .collect(),
+            workers: Vec::new(),
+            picked: None,
         })
     }
 }
@@ -351,6 +389,16 @@ fn waiting_for(view: &View<'_>, task: &Task) -> Result<Vec<String>> {
             let failed = |why| format!("another start; the last one failed: {why}");
             task.remarks.start_error.iter().map(failed).collect()
         }
+        TaskState::Running | TaskState::Verifying if task.has_fanned_out() => match needs {
+            Some(needs) => vec![needs],
+            None => {
+                let members = fan::members(view, task)?.into_iter();
+                let active = members.filter(|member| member.state().is_active());
+                active
+                    .map(|it| format!("its worker {}, which is {}", it.id.name(), it.state()))
+                    .collect()
+            }
+        },
         TaskState::Running if task.stage() == Stage::Due && task.is_displaced(view)? => {
             vec!["its seat or its folder, where another task is at work".to_owned()]
         }
@@ -465,5 +513,6 @@ fn started(view: &View<'_>, run: &Name) -> Result<Vec<Task>> {
             workers.push(store::load(view, &subject)?);
         }
     }
+    workers.retain(|task| !task.has_fanned_out());
     Ok(workers)
 }

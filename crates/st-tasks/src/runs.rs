@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use st_graph::{Change, Subject, SubjectId, View};
 
+use crate::clean::{CleanOptions, require_saved};
 use crate::error::{Doing, Error, Result};
 use crate::machine::TaskState;
 use crate::name::Name;
 use crate::project::{Project, unknown};
 use crate::store::{self, Scope};
 use crate::task::{Target, Task};
-use crate::trees::{CleanOptions, require_saved};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Run {
@@ -52,6 +52,19 @@ impl Run {
             Some(subject) => Self::load(view, &subject),
             None => Err(unknown("run", name.as_str(), &view.list("run/")?)),
         }
+    }
+
+    /// Brings a removed run back, with no tasks, unless there is one of this name.
+    pub(crate) fn reopen(change: &Change<'_>, name: &Name, record: RunRecord) -> Result<()> {
+        if change.find(&format!("run/{name}"))?.is_some() {
+            return Ok(());
+        }
+        let key = change.create(&format!("run/{name}"), "", &[])?;
+        change.set_field(key, "run", &record)?;
+        if !is_project(change, &record.project)? {
+            set_current(change, &record.project, Some(name))?;
+        }
+        Self::settle(change, name)
     }
 
     pub(crate) fn set_stuck(change: &Change<'_>, name: &Name, why: Option<String>) -> Result<()> {
@@ -242,7 +255,10 @@ impl Project {
         self.coordinator_only()?;
         let resting = |view: &View<'_>| {
             let tasks = store::tasks(view, Scope::All, Some(name), &TaskState::ALL)?;
-            match tasks.iter().find(|task| task.state().is_active()) {
+            match tasks
+                .iter()
+                .find(|task| task.state().is_active() && !task.awaits_pick())
+            {
                 Some(task) => Err(task.refuse("remove")),
                 None => Ok((Run::named(view, name)?, tasks)),
             }
@@ -257,7 +273,8 @@ impl Project {
             force,
             keep_branch: false,
         };
-        for task in tasks.iter().filter(|task| task.worker.is_some()) {
+        // A fan's workers come first, and it ends with the last of them.
+        for task in tasks.iter().rev().filter(|task| task.worker.is_some()) {
             self.block_on(None, self.discard(task.key, &options))?;
         }
         self.store.write(|change| {
@@ -279,6 +296,7 @@ impl Project {
         })?;
         for task in &tasks {
             let _ = fs::remove_file(self.home.lock(task.key));
+            let _ = fs::remove_file(self.home.pick_lock(task.key));
         }
         let logs = self.home.run_logs(name);
         if logs.exists() {

@@ -1,6 +1,7 @@
 //! Starting a task. This only checks and records the intent. The supervisor makes the worktree
 //! and launches the agent, so a Ctrl-C here cannot leave either half made.
 
+use std::cell::RefCell;
 use std::fs;
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -9,19 +10,21 @@ use st_agents::{Host, Tmux};
 use st_graph::{Change, SubjectId, View};
 
 use crate::config::Config;
-use crate::create::{self, WorkOptions, checkout_of};
+use crate::create::{self, WorkOptions};
 use crate::error::{Error, Result};
+use crate::ground::Ground;
 use crate::machine::{Event, Stage};
 use crate::name::{Id, Name};
 use crate::ports;
 use crate::project::Project;
 use crate::report::WorkerSummary;
 use crate::runs::Run;
+use crate::site::Site;
 use crate::store::{self, Scope};
-use crate::task::{Life, Presence, Survey, Target, Task, Tree, Worker};
+use crate::task::{AgentSetup, Life, Target, Task, Worker};
 use crate::text::Text;
 use crate::vigil::Reach;
-use crate::{base, mission, order};
+use crate::{fan, mission, news, order};
 
 /// Where an agent runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -78,19 +81,10 @@ pub(crate) struct Starter<'a> {
     pub merge_each: bool,
 }
 
-/// The folder that a worker is to get.
-#[derive(Default)]
-pub(crate) struct Site {
-    dir: PathBuf,
-    tree: Option<Tree>,
-    built_on: Vec<SubjectId>,
-    follows: Vec<String>,
-    survey: Option<Survey>,
-}
-
 impl Project {
-    /// Starts a task that is ready, and returns once its agent runs.
-    pub fn start_task(&self, task: &str, options: &StartOptions) -> Result<WorkerSummary> {
+    /// Starts a task that is ready, and returns its workers once their agents run. Only a fan has
+    /// several.
+    pub fn start_task(&self, task: &str, options: &StartOptions) -> Result<Vec<WorkerSummary>> {
         self.coordinator_only()?;
         let task = self.resolve(task, "task")?;
         self.block_on(None, self.keep_vigil(task.id.run(), Reach::Everything))?;
@@ -105,25 +99,24 @@ impl Project {
             target: None,
             merge_each: false,
         };
-        self.begin(&task, &starter)?;
-        self.await_start(task.key)
+        self.start(&task, &starter)
     }
 
-    /// Starts a worker that is no part of the run's plan, and returns once its agent runs. By
-    /// default it is named `w1`, `w2` and so on.
+    /// Starts a worker or a fan that is no part of the run's plan, and returns once each agent runs.
+    /// By default it is named `w1`, `w2` and so on.
     pub fn start_worker(
         &self,
         name: Option<Name>,
         text: &Text,
         options: &WorkOptions,
         placement: Placement,
-    ) -> Result<WorkerSummary> {
+    ) -> Result<Vec<WorkerSummary>> {
         self.coordinator_only()?;
         let config = self.config()?;
         let spec = self.new_spec(&config, options)?;
-        config.agent(spec.agent.as_deref())?;
+        config.agents(spec.agent.as_deref())?;
         if spec.worktree {
-            checkout_of(&spec.dir)?.head()?;
+            self.require_ground(&spec)?;
         }
         let starter = Starter {
             config: &config,
@@ -140,30 +133,60 @@ impl Project {
             };
             create::add(change, id, Scope::All, &[], spec, text)
         })?;
-        let started = self
-            .begin(&task, &starter)
-            .and_then(|()| self.await_start(task.key));
+        let started = self.start(&task, &starter);
         if started.is_err() && self.store.task(task.key)?.worker.is_none() {
-            self.block_on(
-                None,
-                self.at_rest(task.key, "remove", async |task| {
+            let members = self.store.read(|view| fan::members(view, &task))?;
+            for key in members.iter().chain([&task]).map(|task| task.key) {
+                let forget = self.at_rest(key, "remove", async |task| {
                     let _ = fs::remove_dir_all(self.home.logs(&task.id).dir());
-                    self.store.write(|change| Ok(change.remove(task.key)?))
-                }),
-            )?;
+                    self.store.write(|change| Ok(change.remove(key)?))
+                });
+                self.block_on(None, forget)?;
+            }
         }
         started
     }
 
-    /// Records the start and hands the task to a supervisor. Of two callers, one wins.
-    pub(crate) fn begin(&self, task: &Task, starter: &Starter<'_>) -> Result<()> {
+    fn start(&self, task: &Task, starter: &Starter<'_>) -> Result<Vec<WorkerSummary>> {
+        let note = self.begin(task, starter)?;
+        let mut tasks = self.store.read(|view| fan::members(view, task))?;
+        tasks.extend(task.spec.fan.is_none().then(|| task.clone()));
+        let (mut workers, mut failed) = (Vec::new(), Vec::new());
+        for task in tasks {
+            match self.await_start(task.key) {
+                Err(error @ Error::StartFailed { .. }) => failed.push(error),
+                worker => workers.push(worker?),
+            }
+        }
+        let Some(first) = workers.first_mut() else {
+            if let Ok(checkout) = self.checkout_of(&task.spec) {
+                self.retire(&checkout);
+            }
+            return Err(failed.swap_remove(0));
+        };
+        first
+            .warnings
+            .extend(note.into_iter().chain(failed.iter().map(Error::to_string)));
+        Ok(workers)
+    }
+
+    /// Records the start and hands the task to a supervisor. Of two callers, one wins. It gives what
+    /// the user should know about the worker's folder.
+    pub(crate) fn begin(&self, task: &Task, starter: &Starter<'_>) -> Result<Option<String>> {
         self.store.read(|view| require_ready(view, task))?;
         let seat = self.store.read(|view| task.free_seat(view))?;
         let seated = seat.and_then(|seat| seat.agent.as_deref());
         let agent = task.spec.agent.as_deref().or(seated).or(starter.agent);
-        let agent = (!task.spec.is_agentless()).then(|| starter.config.agent(agent));
-        let agent = agent.transpose()?;
-        let site = self.site(task, starter.target.as_ref());
+        let has_agent = !task.spec.is_agentless() && task.spec.fan.is_none();
+        let agent = has_agent.then(|| starter.config.agent(agent)).transpose()?;
+        let ground = self.ground(task)?;
+        let note = ground.as_ref().and_then(Ground::note);
+        let sites = match task.spec.fan {
+            Some(_) => {
+                (self.fan_out(task, starter)).map(|plan| (Site::at(task.spec.dir.clone()), plan))
+            }
+            None => (self.site(task, starter.target.as_ref())).map(|site| (site, Vec::new())),
+        };
         let (dir, attempt) = (task.spec.dir.clone(), task.progress.attempt);
         self.store.update(task.key, |task, change| {
             // If another caller was quicker, that explains whatever is wrong with the site.
@@ -171,34 +194,13 @@ impl Project {
             if task.progress.attempt != attempt {
                 return Err(task.refuse("start"));
             }
-            let site = site?;
-            site.built_on
-                .iter()
-                .try_for_each(|&key| mark_built_on(change, key))?;
-            let earlier = task.worker.take();
-            let port = ports::free_block(change, earlier.as_ref().map(|worker| worker.port))?;
-            let earlier = earlier.map(|worker| worker.life).unwrap_or_default();
-            task.worker = Some(Worker {
-                seat: seat.map(|seat| seat.subject.clone()),
-                host: starter.host.clone(),
-                dir: site.dir,
-                tree: site.tree,
-                port,
-                merge_into: starter.target.clone().filter(|_| starter.merge_each),
-                follows: site.follows,
-                survey: site.survey,
-                adopted: None,
-                life: Life {
-                    first_started: earlier.first_started.or(Some(SystemTime::now())),
-                    starting: agent.is_some(),
-                    yielded: false,
-                    resume: false,
-                    ..earlier
-                },
-                agent,
-            });
+            let (site, members) = sites?;
             task.spec.dir = dir;
-            task.remarks.start_error = None;
+            let mut worker = hire(change, task, agent, site, &starter.host)?;
+            worker.seat = seat.map(|seat| seat.subject.clone());
+            worker.merge_into = starter.target.clone().filter(|_| starter.merge_each);
+            worker.fan = members.iter().map(|it| it.id.name().clone()).collect();
+            worker.picks = !members.is_empty() && starter.target.is_some();
             Run::set_stuck(change, task.id.run(), None)?;
             if task.spec.step.as_ref().is_some_and(|step| step.first)
                 && let Some(mut mission) = mission::record(change, task.id.run())?
@@ -206,78 +208,30 @@ impl Project {
                 mission.baselines.clear();
                 mission.save(change, task.id.run())?;
             }
-            let attempts = task.spec.attempts;
-            store::apply(change, task, Event::Start { attempts }, "start")
+            set_to_work(change, task, worker)?;
+            if let Some(note) = &note {
+                news::tell(change, task, note.clone())?;
+            }
+            fan::start(change, task, members, &starter.host)
         })?;
-        self.wake(task.key)
-    }
-
-    /// Works out the worker's folder, without making anything that would have to be undone.
-    pub(crate) fn site(&self, task: &Task, target: Option<&Target>) -> Result<Site> {
-        // A later attempt keeps the folder.
-        if let (Some(worker), Some(tree)) = (&task.worker, task.tree())
-            && tree.worktree.exists()
-        {
-            let (dir, tree) = (worker.dir.clone(), Some(tree.clone()));
-            return Ok(Site {
-                dir,
-                tree,
-                ..Site::default()
-            });
-        }
-        let dir = self.folder(&task.spec.dir)?;
-        let sources = self.store.read(|view| base::sources(view, task))?;
-        if !task.spec.worktree && !task.spec.is_agentless() {
-            base::require_merged(task, &sources)?;
-            return Ok(Site {
-                dir,
-                ..Site::default()
-            });
-        }
-        // What is merged into a branch must start from that branch, wherever the user has gone.
-        let pinned = target.and_then(|target| target.branch.clone());
-        let tip = pinned
-            .as_deref()
-            .map(|branch| Ok::<_, Error>(checkout_of(&dir)?.tip(branch)?));
-        let tip = tip.transpose()?.flatten();
-        if task.spec.is_agentless() {
-            return Ok(Site {
-                dir,
-                follows: base::versions(&sources),
-                survey: base::survey(task, &sources, tip)?,
-                ..Site::default()
-            });
-        }
-        let checkout = checkout_of(&dir)?;
-        let (start, from_branch) = match tip {
-            Some(tip) => (tip, pinned),
-            None => (checkout.head()?, checkout.branch()?),
-        };
-        let (base, built_on) = base::combine(task, &sources, &checkout, start)?;
-        let branch = format!("st/{}", task.id);
-        let worktree = checkout.worktree(self.home.worktree(&task.id), &branch)?;
-        let inner = dir.strip_prefix(checkout.root()).unwrap_or("".as_ref());
-        Ok(Site {
-            dir: worktree.path().join(inner).components().collect(),
-            tree: Some(Tree {
-                worktree,
-                base,
-                from_branch,
-                presence: Presence::Planned,
-                result: None,
-                merged: None,
-                litter: None,
-            }),
-            built_on,
-            ..Site::default()
-        })
+        self.wake_with_members(task.key)?;
+        Ok(note)
     }
 
     fn await_start(&self, key: SubjectId) -> Result<WorkerSummary> {
-        let starting = |task: &Task| {
-            task.state().is_active() && task.worker.as_ref().is_some_and(|w| w.life.starting)
+        let shown = RefCell::new(None);
+        let has_started = |task: &Task| {
+            let life = task
+                .life()
+                .filter(|life| life.starting && task.state().is_active());
+            if let Some(doing) = life.and_then(|life| life.checking.as_ref())
+                && shown.replace(Some(doing.clone())).as_ref() != Some(doing)
+            {
+                self.show_progress(&format!("{}: {doing}", task.id.name()));
+            }
+            life.is_none()
         };
-        let task = self.block_on(None, self.until(key, |task| !starting(task)))?;
+        let task = self.block_on(None, self.until(key, has_started))?;
         match &task.remarks.start_error {
             Some(why) => Err(Error::StartFailed {
                 id: task.id,
@@ -286,6 +240,53 @@ impl Project {
             None => self.with_warnings(&task),
         }
     }
+}
+
+/// A worker for the task's next attempt, which takes over the ports and the past of the one before.
+pub(crate) fn hire(
+    change: &Change<'_>,
+    task: &mut Task,
+    agent: Option<AgentSetup>,
+    site: Site,
+    host: &Host,
+) -> Result<Worker> {
+    site.mark_built_on(change)?;
+    let earlier = task.worker.take();
+    let port = ports::free_block(change, earlier.as_ref().map(|worker| worker.port))?;
+    let earlier = earlier.map(|worker| worker.life).unwrap_or_default();
+    Ok(Worker {
+        seat: None,
+        host: host.clone(),
+        dir: site.dir,
+        tree: site.tree,
+        port,
+        merge_into: None,
+        follows: site.follows,
+        survey: site.survey,
+        adopted: None,
+        fan: Vec::new(),
+        picks: false,
+        life: Life {
+            first_started: earlier.first_started.or(Some(SystemTime::now())),
+            starting: agent.is_some(),
+            yielded: false,
+            resume: false,
+            ..earlier
+        },
+        agent,
+    })
+}
+
+pub(crate) fn set_to_work(change: &Change<'_>, task: &mut Task, worker: Worker) -> Result<()> {
+    // A fan's attempts are those of its workers.
+    let attempts = if worker.fan.is_empty() {
+        task.spec.attempts
+    } else {
+        1
+    };
+    task.worker = Some(worker);
+    task.remarks.start_error = None;
+    store::apply(change, task, Event::Start { attempts }, "start")
 }
 
 /// Refuses a task whose dependencies are not all done.
@@ -326,12 +327,4 @@ pub(crate) fn next_worker_id(view: &View<'_>, run: &Name) -> Result<Id> {
         }
         number += 1;
     }
-}
-
-fn mark_built_on(change: &Change<'_>, key: SubjectId) -> Result<()> {
-    let mut needed = store::load_key(change, key)?;
-    if let Some(result) = &mut needed.tree_mut()?.result {
-        result.built_on = true;
-    }
-    store::save(change, &needed)
 }

@@ -6,6 +6,7 @@ use st_graph::{Change, Graph, Subject, SubjectId, View};
 
 use crate::bell::{Bells, Topic};
 use crate::error::{Error, Result};
+use crate::fan;
 use crate::home::Home;
 use crate::machine::{Progress, TaskState};
 use crate::name::{Id, Name};
@@ -78,8 +79,10 @@ impl Store {
     ) -> Result<T> {
         self.write(|change| {
             let mut task = load_key(change, key)?;
+            let before = fan::Standing::of(&task);
             let value = edit(&mut task, change)?;
             save(change, &task)?;
+            fan::tell_fan(change, &task, before)?;
             Ok(value)
         })
     }
@@ -168,14 +171,17 @@ pub(crate) fn remarks(view: &View<'_>, key: SubjectId) -> Result<Remarks> {
     Ok(view.field(key, "remarks")?.unwrap_or_default())
 }
 
-/// Whether an agent has been started on the task.
+/// Whether an agent, or a fan of them, has been started on the task.
 pub(crate) fn has_worker(view: &View<'_>, key: SubjectId) -> Result<bool> {
     #[derive(serde::Deserialize)]
     struct Worker {
         agent: Option<serde::de::IgnoredAny>,
+        fan: Option<serde::de::IgnoredAny>,
     }
     let worker = view.field::<Option<Worker>>(key, "worker")?;
-    Ok(worker.flatten().is_some_and(|it| it.agent.is_some()))
+    Ok(worker
+        .flatten()
+        .is_some_and(|it| it.agent.is_some() || it.fan.is_some()))
 }
 
 pub(crate) fn attempt(view: &View<'_>, key: SubjectId, number: u32) -> Result<Attempt> {

@@ -12,9 +12,10 @@ use st_graph::SubjectId;
 use st_worktree::{Checkout, CommitId, Snapshot, TreeId, Worktree};
 
 use crate::error::{Error, Result};
+use crate::fan::{FanSize, Member};
 use crate::machine::{Progress, Stage, TaskState};
 use crate::mission::{Role, Seat, Step};
-use crate::name::Id;
+use crate::name::{Id, Name};
 use crate::owns::Litter;
 
 #[derive(Clone, Debug)]
@@ -110,6 +111,7 @@ impl Task {
     /// Refuses a worker whose worktree is no longer there to work in or to check.
     pub(crate) fn require_folder(&self) -> Result<()> {
         match self.spec.worktree {
+            _ if self.has_fanned_out() => Err(Error::IsAFan(self.id.clone())),
             true => self.require_tree().map(drop),
             false => self.worker().map(drop),
         }
@@ -142,6 +144,19 @@ pub(crate) struct Spec {
     pub owns: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub step: Option<Step>,
+    /// The top of the project. Without git, that is what its worktree is a snapshot of.
+    #[serde(default)]
+    pub top: PathBuf,
+    #[serde(default)]
+    pub any_size: bool,
+    /// The ignored folders that its worktree takes over from a spare, and leaves to one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warm: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fan: Option<FanSize>,
+    /// Set for one of a fan's workers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member: Option<Member>,
 }
 
 impl Spec {
@@ -300,7 +315,7 @@ impl AgentSetup {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Worker {
-    /// None for an agentless step.
+    /// None for an agentless step and for a fan.
     pub agent: Option<AgentSetup>,
     #[serde(default)]
     pub seat: Option<String>,
@@ -319,6 +334,12 @@ pub(crate) struct Worker {
     /// Set if `st` did not start it.
     #[serde(default)]
     pub adopted: Option<Adopted>,
+    /// For a fan, its workers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fan: Vec<Name>,
+    /// For a fan, that the best is picked without a person.
+    #[serde(default)]
+    pub picks: bool,
 }
 
 impl Worker {

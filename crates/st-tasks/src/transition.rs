@@ -112,11 +112,13 @@ fn move_on(
     if event != Event::Cancel {
         task.remarks.skipped = None;
     }
+    crate::fan::void_lost_pick(task);
+    let no_agent = task.spec.is_agentless() || task.spec.fan.is_some();
     let follows = match next.stage {
         _ if effects.contains(&Effect::CheckDependencies) => order::next(change, task)?,
         // With no agent there is nothing to prepare, launch or wait for.
-        Stage::Preparing if task.spec.is_agentless() => Some(Event::Prepared),
-        Stage::Due if task.spec.is_agentless() => Some(Event::Launched),
+        Stage::Preparing if no_agent => Some(Event::Prepared),
+        Stage::Due if no_agent => Some(Event::Launched),
         Stage::Working if task.spec.is_agentless() => Some(Event::Reported),
         _ => None,
     };

@@ -51,7 +51,12 @@ impl Project {
         let path = env::join_paths([bin].into_iter().chain(env::split_paths(&inherited)));
         let path = path.map_err(|why| Error::unreadable("ST_HOME on PATH", why))?;
         let attempt = task.progress.attempt.max(1);
-        Ok(with_place(known, task.id.name(), attempt, workspace, &path))
+        let step = task
+            .spec
+            .member
+            .as_ref()
+            .map_or(task.id.name(), |it| &it.fan);
+        Ok(with_place(known, step, attempt, workspace, &path))
     }
 
     /// The environment of a process of this task's that runs in `workspace`.

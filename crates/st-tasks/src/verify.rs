@@ -96,7 +96,11 @@ impl Project {
         let (known, mut pending) = (self.verdicts(task, work.tree)?, None::<Pending>);
         for gate in gates::of(&task.spec)? {
             let (stage, before) = (gate.stage(), latest(&known, &*gate));
-            if pending.as_ref().is_some_and(|it| it.stage < stage) {
+            // People are asked only about the one of a fan that is picked.
+            let unpicked = task.spec.member.is_some() && !task.is_picked();
+            if pending.as_ref().is_some_and(|it| it.stage < stage)
+                || (unpicked && stage == Stage::Person)
+            {
                 break;
             } else if (work.merged && stage != Stage::Command)
                 || (stage > Stage::Graph && before.is_some_and(passed))

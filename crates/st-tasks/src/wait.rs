@@ -23,7 +23,7 @@ pub enum Next {
     AllDone,
     /// Nothing runs, and these failed or cancelled tasks hold back the rest.
     HeldBack(Vec<TaskSummary>),
-    /// Nothing runs, and the tasks that are ready cannot start until the caller mends these.
+    /// Nothing runs, and no task can start until the caller mends these.
     Blocked(Vec<Error>),
 }
 
@@ -37,15 +37,16 @@ impl Project {
             let mut watch = Watch::new(self)?;
             loop {
                 let vigil = self.keep_vigil(&run.name, Reach::Everything).await?;
-                let (ready, active, lost) = self.store.read(|view| {
+                let (ready, mut active, lost) = self.store.read(|view| {
                     let list = |states| store::list(view, Scope::Plan, Some(&run.name), states);
                     Ok((
                         list(&[TaskState::Ready])?,
-                        list(&TaskState::ACTIVE)?,
+                        store::tasks(view, Scope::Plan, Some(&run.name), &TaskState::ACTIVE)?,
                         lost(view, &run.name)?,
                     ))
                 })?;
-                let mut blocked = Vec::new();
+                let picks = active.extract_if(.., |task| task.awaits_pick());
+                let mut blocked = Vec::from_iter(picks.map(|fan| Error::NotPicked(fan.id)));
                 for subject in ready {
                     let task = self.store.task(subject.id)?;
                     if self.store.read(|view| task.free_seat(view)).is_err() {
@@ -65,7 +66,7 @@ impl Project {
                 match (idle, blocked.is_empty(), lost.is_empty()) {
                     (false, ..) => {
                         watch
-                            .changed_or_cued(active.iter().map(|task| task.id), &vigil.cues)
+                            .changed_or_cued(active.iter().map(|task| task.key), &vigil.cues)
                             .await?
                     }
                     (true, false, _) => return Ok(Next::Blocked(blocked)),
@@ -76,17 +77,19 @@ impl Project {
         })
     }
 
-    /// Returns once each of `workers` has passed, failed or gone.
+    /// Returns once each of `workers` has passed, failed or gone. A fan stands for its workers.
     pub fn wait_for_workers(
         &self,
         workers: &[String],
         timeout: Option<Duration>,
     ) -> Result<Vec<WorkerSummary>> {
-        let keys = workers.iter().map(|worker| {
+        let mut keys = Vec::new();
+        for worker in workers {
             let task = self.resolve(worker, "worker")?;
-            task.worker().map(|_| task.key)
-        });
-        let keys = keys.collect::<Result<Vec<_>>>()?;
+            task.worker()?;
+            let workers = self.store.read(|view| crate::fan::workers(view, &task))?;
+            keys.extend(workers.iter().map(|task| task.key));
+        }
         self.block_on(timeout, async {
             let mut watch = Watch::new(self)?;
             loop {

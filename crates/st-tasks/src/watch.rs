@@ -102,7 +102,7 @@ impl<'p> Watch<'p> {
             self.waker(),
         );
         std::thread::spawn(move || {
-            if Lease::outlast(&lock).is_ok() && ended.send(key).is_ok() {
+            if Lease::take(&lock).map(drop).is_ok() && ended.send(key).is_ok() {
                 wake.notify_one();
             }
         });

@@ -54,10 +54,13 @@ impl Project {
         Ok(summary)
     }
 
-    /// Stops a worker and closes its window; an adopted one is only let go. A task that had not ended is cancelled.
+    /// Stops a worker, or all of a fan, and closes its window; an adopted one is only let go. A task that had not ended is cancelled.
     pub fn stop_worker(&self, worker: &str) -> Result<WorkerSummary> {
         self.coordinator_only()?;
-        let key = self.resolve_worker(worker)?.key;
+        let key = match self.resolve(worker, "worker")? {
+            fan if fan.has_fanned_out() => fan.key,
+            task => task.worker()?.agent().map(|_| task.key)?,
+        };
         self.halt(key)?;
         WorkerSummary::of(&self.store.task(key)?)
     }
@@ -89,6 +92,7 @@ impl Project {
     }
 
     fn report(&self, note: impl FnOnce(&mut Task)) -> Result<WorkerSummary> {
+        self.refuse_reader()?;
         let id = self.caller.as_ref().ok_or(Error::NotAWorker)?;
         let key = self.resolve_worker(&id.to_string())?.key;
         let summary = self.store.update(key, |task, change: &Change<'_>| {

@@ -46,7 +46,12 @@ impl Adapter for Codex {
             invocation.args(["--dangerously-bypass-approvals-and-sandbox"]);
         } else {
             if !request.user_passes(&["--sandbox", "-s"]) {
-                invocation.args(["--sandbox", "workspace-write"]);
+                let mode = if launch.read_only {
+                    "read-only"
+                } else {
+                    "workspace-write"
+                };
+                invocation.args(["--sandbox", mode]);
             }
             invocation.args(["-c", "sandbox_workspace_write.network_access=true"]);
             if request.mode == Mode::Headless {

@@ -74,6 +74,7 @@ impl Cli {
         let mut environment = Environment::from_process()?;
         environment.run = self.run.or(environment.run);
         let (project, ui) = (&mut Project::open(environment)?, &Ui { json: self.json });
+        project.on_progress(|line| crate::ui::say(line));
         match self.command {
             Command::Task(args) => task::run(args, project, ui),
             Command::Worker(args) => worker::run(args, project, ui),

@@ -1,6 +1,8 @@
 //! Tables of tasks, workers, runs and worktrees.
 
-use st_tasks::{Finding, RunSummary, Status, TaskState, TaskSummary, TreeSummary, WorkerSummary};
+use st_tasks::{
+    Finding, RunSummary, Status, TaskState, TaskSummary, Trashed, TreeSummary, WorkerSummary,
+};
 
 use super::refusals::refusals;
 use super::{cell, counts, joined, table, task_state, tokens, worker_state};
@@ -64,6 +66,21 @@ pub(crate) fn trees(trees: &[TreeSummary]) -> String {
         ]
     };
     table(["WORKER", "STATE", "BRANCH", "PATH"], trees.iter().map(row))
+}
+
+pub(crate) fn trash(items: &[Trashed]) -> String {
+    let row = |item: &Trashed| {
+        [
+            item.tree.id.to_string(),
+            item.removed.clone(),
+            item.expires.clone(),
+            cell(item.summary.as_deref().unwrap_or_default()),
+        ]
+    };
+    table(
+        ["WORKER", "REMOVED", "EXPIRES", "SUMMARY"],
+        items.iter().map(row),
+    )
 }
 
 pub(crate) fn findings(findings: &[Finding]) -> String {

@@ -7,13 +7,22 @@ use st_tasks::{
 use super::{count, counts, joined};
 use crate::ui::{RED, paint, plain};
 
-pub(crate) fn started(worker: &WorkerSummary) -> String {
-    let pane = worker.pane.as_ref().map(|pane| format!(", in pane {pane}"));
-    let (dir, pane) = (worker.dir.display(), pane.unwrap_or_default());
-    format!(
-        "started {} with {} in {dir}{pane}",
-        worker.name, worker.agent
-    )
+pub(crate) fn started(workers: &[WorkerSummary]) -> String {
+    let line = |worker: &WorkerSummary| {
+        let pane = worker.pane.as_ref().map(|pane| format!(", in pane {pane}"));
+        let (dir, pane) = (worker.dir.display(), pane.unwrap_or_default());
+        format!(
+            "started {} with {} in {dir}{pane}",
+            worker.name, worker.agent
+        )
+    };
+    Vec::from_iter(workers.iter().map(line)).join("\n")
+}
+
+/// The id that stands for all the workers of one start.
+pub(crate) fn started_id(workers: &[WorkerSummary]) -> String {
+    let id = workers.first().map(|it| it.fan.as_ref().unwrap_or(&it.id));
+    id.map(ToString::to_string).unwrap_or_default()
 }
 
 pub(crate) fn held_back(lost: &[TaskSummary]) -> String {
@@ -36,6 +45,9 @@ pub(crate) fn outcome(outcome: &RunOutcome) -> String {
             .timed_out
             .then(|| "the mission timed out".to_owned()),
     );
+    lines.extend(outcome.picks.iter().map(|fan| {
+        format!("{} waits for a pick\nhint: st worker fan {fan}, then st worker pick {fan} --best --commit; --merge picks by itself", fan.name())
+    }));
     lines.extend((!outcome.failed.is_empty()).then(|| held_back(&outcome.failed)));
     lines.join("\n")
 }
@@ -82,9 +94,9 @@ pub(crate) fn merged(merged: &Merged) -> String {
 pub(crate) fn cleaned(trees: &[TreeSummary], forced: bool) -> String {
     match trees {
         [] => "nothing to clean".to_owned(),
-        [tree] if forced => format!(
-            "cleaned {}\nhint: st worker restore {} brings it back",
-            tree.id.name(),
+        [tree, ..] if forced => format!(
+            "{}\nhint: st worker restore {} brings it back",
+            cleaned(trees, false),
             tree.id
         ),
         _ => format!(

@@ -1,6 +1,7 @@
 //! The engine's reports as text for people. Nothing here prints or decides.
 
 mod facts;
+mod fan;
 pub(crate) mod graph;
 mod inbox;
 mod lists;
@@ -15,9 +16,12 @@ use st_tasks::{TaskState, Tokens, WorkerState};
 use tabwriter::TabWriter;
 
 pub(crate) use self::facts::{fact, fact_log, facts, mail};
+pub(crate) use self::fan::{fan, picked};
 pub(crate) use self::inbox::inbox;
-pub(crate) use self::lists::{findings, runs, status, tasks, trees, workers};
-pub(crate) use self::messages::{checked, cleaned, held_back, merged, outcome, problems, started};
+pub(crate) use self::lists::{findings, runs, status, tasks, trash, trees, workers};
+pub(crate) use self::messages::{
+    checked, cleaned, held_back, merged, outcome, problems, started, started_id,
+};
 pub(crate) use self::task::{gates, task, verdicts};
 use crate::ui::{CYAN, DIM, GREEN, RED, YELLOW, paint, plain};
 

@@ -11,6 +11,14 @@ pub(crate) fn task(report: &TaskReport) -> String {
     if !report.task.deps.is_empty() {
         text += &format!("depends on {}\n", joined(&report.task.deps));
     }
+    if !report.workers.is_empty() {
+        let picked = report
+            .picked
+            .as_ref()
+            .map(|id| format!("; {} was picked", id.name()));
+        let names = joined(report.workers.iter().map(|id| id.name()));
+        text += &format!("a fan of {names}{}\n", picked.unwrap_or_default());
+    }
     if !report.owns.is_empty() {
         text += &format!("owns {}\n", plain(joined(&report.owns)));
     }

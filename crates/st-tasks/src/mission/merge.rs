@@ -57,6 +57,10 @@ impl Project {
                 break (into, None);
             };
             let files = lossy(prepared.files());
+            let mut prepared = prepared;
+            for (task, _) in &parts {
+                prepared = prepared.with_modes_of(&task.require_tree()?.worktree);
+            }
             let cleared = self.clear(&judges, checkout, prepared, &into).await?;
             match cleared.apply() {
                 // The user committed while the gates ran, so there is another result.
@@ -101,7 +105,10 @@ impl Project {
                     return Err(Error::Outdated(task.id.clone()));
                 }
             }
-            Ok(tasks)
+            (tasks
+                .into_iter()
+                .map(|task| crate::fan::stand_in(view, task)))
+            .collect()
         })
     }
 }

@@ -13,7 +13,7 @@ use super::plan::{Mission, Planned};
 use super::record::Record;
 use super::step::{Role, Step, shown};
 use crate::config::Config;
-use crate::create::{WorkOptions, checkout_of};
+use crate::create::WorkOptions;
 use crate::error::{Error, Result};
 use crate::facts::check_subject;
 use crate::gates::read_kdl;
@@ -51,6 +51,8 @@ pub struct MissionOptions {
     pub inputs: Vec<(String, String)>,
     /// The agent for steps and seats that name none.
     pub agent: Option<String>,
+    /// Snapshot a folder without git although it is past the limits.
+    pub any_size: bool,
 }
 
 /// Reads a mission and runs nothing. [`Error::Invalid`] has every fault in it.
@@ -88,9 +90,10 @@ impl Project {
         let inputs = match_inputs(&mission, &options.inputs)?;
         let wanted = self.environment.run.take();
         let config = self.config()?;
-        let template = self.new_spec(&config, &WorkOptions::default())?;
+        let mut template = self.new_spec(&config, &WorkOptions::default())?;
+        template.any_size = options.any_size;
         if mission.steps.iter().any(|step| step.worktree) {
-            checkout_of(&template.dir)?.head()?;
+            self.require_ground(&template)?;
         }
         fill_seats(&mut mission, &config, options.agent.as_deref())?;
         let mut record = Record {
@@ -163,9 +166,11 @@ fn match_inputs(mission: &Mission, given: &[(String, String)]) -> Result<BTreeMa
 /// Gives each seat its agent, and refuses one that is not installed before any work is done.
 fn fill_seats(mission: &mut Mission, config: &Config, default: Option<&str>) -> Result<()> {
     let mut agents = std::collections::HashSet::new();
-    agents.extend(default.map(|name| Some(name.to_owned())));
-    for step in mission.steps.iter_mut().map(|it| &mut it.step) {
-        if step.seats.is_empty() && !step.agentless {
+    if default.is_some() {
+        config.agents(default)?;
+    }
+    for Planned { step, fan, .. } in &mut mission.steps {
+        if step.seats.is_empty() && !step.agentless && (fan.is_none() || default.is_none()) {
             agents.insert(default.map(String::from));
         }
         for seat in &mut step.seats {
@@ -200,6 +205,7 @@ fn add_whole(mission: &mut Mission) -> Result<Option<Name>> {
         attempts: 1,
         owns: Vec::new(),
         worktree: false,
+        fan: None,
         gates: std::mem::take(&mut mission.gates),
     };
     let place = (mission.steps).partition_point(|it| it.step.role == Role::Work);
@@ -257,6 +263,7 @@ impl Maker<'_> {
         let spec = Spec {
             agent: agent.map(String::from),
             worktree: planned.worktree,
+            fan: planned.fan,
             gates: (defaults.chain(planned.gates.into_iter().map(GateSpec::Kdl))).collect(),
             attempts: planned.attempts,
             timeout: planned.timeout,

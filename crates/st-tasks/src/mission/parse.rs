@@ -1,6 +1,6 @@
 //! Reading a mission. It goes on past every fault, so that the user gets them all at once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use st_gates::Variables;
 use st_gates::kdl::{Entry, Node, Problems, Source};
@@ -8,6 +8,7 @@ use st_gates::kdl::{Entry, Node, Problems, Source};
 use super::plan::{Input, Mission, Planned};
 use super::sort::{self, Need, Unsorted};
 use super::step::{Baseline, Brief, Condition, Role, Seat, Step};
+use crate::fan::{self, FanSize};
 use crate::gates::{VARIABLES, registry};
 use crate::name::Name;
 
@@ -28,7 +29,6 @@ const UNSUPPORTED: &[&str] = &[
     "concurrent-runs",
     "produces-mission",
     "uses-mission",
-    "fan",
     "machine",
 ];
 
@@ -87,6 +87,7 @@ pub(super) fn parse(file: &str, stem: &str, text: &str) -> Result<Mission, Probl
             "add step \"NAME\" { goal \"…\" }",
         );
     }
+    check_fan_names(&reader.steps);
     mission.steps = sort::sort(reader.steps);
     source.finish().map(|()| mission)
 }
@@ -244,6 +245,29 @@ fn read_attempts(retry: Node<'_>) -> Option<u32> {
     attempts
 }
 
+fn read_fan(node: Node<'_>) -> Option<FanSize> {
+    let entry = node.argument("a number from 2 to 8")?;
+    let size = FanSize::try_from(u8::try_from(entry.number()?).unwrap_or(0));
+    size.inspect_err(|error| entry.problem(error.to_string(), "write it like fan 3"))
+        .ok()
+}
+
+/// A fan's workers need names that no step has.
+fn check_fan_names(steps: &[Unsorted<'_>]) {
+    let taken = HashSet::<&Name>::from_iter(steps.iter().map(|step| &step.planned.name));
+    for Unsorted { node, planned, .. } in steps {
+        match fan::names(&planned.name, planned.fan) {
+            Err(error) => node.problem(error.to_string(), "shorten the step's name"),
+            Ok(names) => {
+                if let Some(name) = names.iter().find(|name| taken.contains(name)) {
+                    let message = format!("`{name}` is both a step and a worker of this fan");
+                    node.problem(message, "rename one of the steps");
+                }
+            }
+        }
+    }
+}
+
 #[derive(Default)]
 struct Reader<'a> {
     /// The declared agents, each as a seat with the agent's name for its subject.
@@ -326,7 +350,7 @@ impl<'a> Reader<'a> {
         let (brief, seats) = (read_brief(node), self.seats_or(node, seats));
         let agentless = node.child("agentless").is_some()
             || (seats.is_empty() && node.find(&["goal"]).is_empty());
-        let needs_agent = ["assigned-to", "available-to", "owns", "worktree"];
+        let needs_agent = ["assigned-to", "available-to", "owns", "worktree", "fan"];
         for part in node.find(&needs_agent).into_iter().filter(|_| agentless) {
             let message = format!("a step with no agent has no use for `{}`", part.name());
             part.problem(
@@ -353,13 +377,15 @@ impl<'a> Reader<'a> {
             ..Step::default()
         };
         let owns = values(node, "owns", "a pattern, like \"src/**\"");
+        let fan = node.child("fan").and_then(read_fan);
         let planned = Planned {
             step,
+            fan,
             needs: Vec::new(),
             timeout: node.property("timeout").and_then(Entry::limit),
             attempts: retry.and_then(read_attempts).unwrap_or(1),
             owns: owns.into_iter().filter_map(read_glob).collect(),
-            worktree: node.child("worktree").is_some(),
+            worktree: node.child("worktree").is_some() || fan.is_some(),
             gates: read_gates(node, agentless),
             // Last, so that a step with a bad name is still read whole.
             name: read_name(node)?,

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use super::step::{Baseline, Brief, Condition, Step};
+use crate::fan::FanSize;
 use crate::name::Name;
 
 #[derive(Debug, Default)]
@@ -38,6 +39,7 @@ pub(super) struct Planned {
     /// One pattern each, as templates.
     pub owns: Vec<String>,
     pub worktree: bool,
+    pub fan: Option<FanSize>,
     /// Products and gates.
     pub gates: Vec<String>,
 }

@@ -15,6 +15,14 @@ impl Task {
         self.worker.as_ref()?.seat.as_deref()
     }
 
+    /// The seats that it takes while it runs. A fan deals out all of its own.
+    pub(crate) fn held_seats(&self) -> Vec<&str> {
+        match self.spec.fan {
+            Some(_) => self.spec.seats().iter().map(|it| &*it.subject).collect(),
+            None => Vec::from_iter(self.seat()),
+        }
+    }
+
     /// The seat in which it can start now, if it needs one.
     pub(crate) fn free_seat(&self, view: &View<'_>) -> Result<Option<&Seat>> {
         let seats = self.spec.seats();
@@ -22,12 +30,20 @@ impl Task {
             return Ok(None);
         }
         let running = self.others(view, &[TaskState::Running])?;
-        let is_free = |seat: &&Seat| !running.iter().any(|it| it.seat() == Some(&seat.subject));
-        let taken = || Error::SeatTaken {
-            id: self.id.clone(),
-            seat: seats[0].subject.clone(),
-        };
-        seats.iter().find(is_free).map(Some).ok_or_else(taken)
+        let held = Vec::from_iter(running.iter().flat_map(Task::held_seats));
+        let (taken, free): (Vec<_>, Vec<_>) = seats
+            .iter()
+            .partition(|seat| held.contains(&&*seat.subject));
+        match (taken.first(), free.first()) {
+            (None, _) if self.spec.fan.is_some() => Ok(None),
+            (Some(seat), free) if free.is_none() || self.spec.fan.is_some() => {
+                Err(Error::SeatTaken {
+                    id: self.id.clone(),
+                    seat: seat.subject.clone(),
+                })
+            }
+            (_, free) => Ok(free.copied()),
+        }
     }
 
     /// Whether another task now works in the seat or the folder that this one gave up while it was
@@ -43,7 +59,10 @@ impl Task {
             let in_folder = folders.is_some_and(|(a, b)| a.clashes(&b));
             match other.stage() {
                 Stage::Working => {
-                    in_folder || (self.seat().is_some() && other.seat() == self.seat())
+                    in_folder
+                        || self
+                            .seat()
+                            .is_some_and(|seat| other.held_seats().contains(&seat))
                 }
                 Stage::Verifying => in_folder && !other.is_parked(),
                 _ => false,

@@ -32,6 +32,9 @@ pub(crate) struct Bounds {
     pub(super) ignored: IgnoredFolders,
     /// The temporary files that earlier launches left.
     pub(super) strays: Vec<PathBuf>,
+    /// These are the bounds of an agent that reads the worker's change.
+    #[serde(default)]
+    pub(super) reader: bool,
     #[serde(skip)]
     pub(super) territory: Territory,
 }
@@ -82,15 +85,11 @@ impl Bounds {
             off_limits,
             ignored: IgnoredFolders::new(top, checkout.as_ref().filter(|_| bounded)),
             strays: refusals::strays(view, task)?,
+            reader: false,
             territory: Territory::default(),
         };
-        let logs = home.logs(&task.id);
-        make_private(logs.dir())?;
-        let (file, draft) = (logs.bounds(), logs.bounds().with_extension("new"));
-        let json = serde_json::to_vec(&bounds).map_err(st_graph::Error::from)?;
-        fs::write(&draft, json)
-            .and_then(|()| fs::rename(&draft, &file))
-            .at("write", &file)?;
+        let file = home.logs(&task.id).bounds();
+        bounds.write(&file)?;
         Self::withdraw_claim(home, task);
         if task.state().is_active() && own.is_none() && !task.spec.owns.is_empty() {
             make_private(&home.claims())?;
@@ -98,6 +97,42 @@ impl Bounds {
             symlink(&file, &claim).at("make", &claim)?;
         }
         Ok(())
+    }
+
+    /// Writes bounds that let an agent change nothing of the project, or of any worktree.
+    pub(crate) fn publish_for_reader(home: &Home, task: &Task, file: &Path) -> Result<()> {
+        let checkout = task.require_tree()?.worktree.checkout();
+        let mut off_limits = checkout.working_trees();
+        off_limits.extend([
+            checkout.root().into(),
+            checkout.common_dir().into(),
+            home.worktrees(),
+        ]);
+        let own = file.parent().unwrap_or(file);
+        let bounds = Self {
+            id: task.id.clone(),
+            home: home.root().to_owned(),
+            dir: own.to_owned(),
+            root: own.to_owned(),
+            owns: Vec::new(),
+            own_worktree: true,
+            free: home.own_folders(),
+            off_limits,
+            ignored: IgnoredFolders::new(own, None),
+            strays: Vec::new(),
+            reader: true,
+            territory: Territory::default(),
+        };
+        bounds.write(file)
+    }
+
+    fn write(&self, file: &Path) -> Result<()> {
+        make_private(file.parent().unwrap_or(file))?;
+        let draft = file.with_extension("new");
+        let json = serde_json::to_vec(self).map_err(st_graph::Error::from)?;
+        fs::write(&draft, json)
+            .and_then(|()| fs::rename(&draft, file))
+            .at("write", file)
     }
 
     /// Lets neighbours make temporary files at paths that this task owns.

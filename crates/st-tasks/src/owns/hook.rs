@@ -61,6 +61,10 @@ fn decide(file: &Path, call: &[u8]) -> Result<Option<String>> {
     }
     if refused.is_empty() {
         return Ok(None);
+    } else if bounds.reader {
+        let why =
+            "st refused this edit. You are here to read and to answer, and may change no file.";
+        return Ok(Some(why.to_owned()));
     }
     // The refusal stands even if it cannot be recorded.
     let owners = Recorder::record_now(&bounds, &refused, Layer::Hook).unwrap_or_default();

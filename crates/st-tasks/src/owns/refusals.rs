@@ -200,6 +200,8 @@ pub(super) enum Sighting {
 /// Writes the guard's sightings from a thread of its own. The worker's `st` may hold the graph's
 /// lock while it waits for the guard.
 pub(super) struct Recorder {
+    /// What a reader tries is none of the worker's doing.
+    is_mute: bool,
     home: PathBuf,
     id: Id,
     refused: HashSet<PathBuf>,
@@ -212,6 +214,7 @@ impl Recorder {
             home: bounds.home.clone(),
             id: bounds.id.clone(),
             refused: HashSet::new(),
+            is_mute: bounds.reader,
             writer: None,
         }
     }
@@ -228,7 +231,9 @@ impl Recorder {
     }
 
     pub(super) fn note(&mut self, sighting: Sighting) {
-        if let Sighting::Refused(path) = &sighting
+        if self.is_mute {
+            return;
+        } else if let Sighting::Refused(path) = &sighting
             && (self.refused.len() == MOST || !self.refused.insert(path.clone()))
         {
             return;

@@ -11,7 +11,6 @@ use st_worktree::Checkout;
 use crate::error::{Error, Result};
 use crate::machine::{Event, TaskState};
 use crate::merge::{Merged, awaits_merge};
-use crate::mission;
 use crate::name::{Id, Name};
 use crate::news::News;
 use crate::obstacle::{in_a_line, users_obstacle};
@@ -22,6 +21,7 @@ use crate::start::{Placement, Starter};
 use crate::store::{self, Scope};
 use crate::task::Target;
 use crate::watch::FileWatch;
+use crate::{fan, mission};
 
 mod slots;
 
@@ -99,6 +99,8 @@ pub struct RunOutcome {
     pub timed_out: bool,
     /// What was merged at the end of a mission.
     pub merged: Vec<Merged>,
+    /// The fans that wait for one of their workers to be picked.
+    pub picks: Vec<Id>,
 }
 
 impl Project {
@@ -122,10 +124,13 @@ impl Project {
         let agents = unstarted
             .iter()
             .filter(|task| !task.spec.is_agentless() && task.spec.seats().is_empty())
-            .map(|task| task.spec.agent.as_deref().or(agent));
+            .map(|task| (task.spec.agent.as_deref().or(agent), task.spec.fan));
         // Now, and not in the middle of the night when that task's turn comes.
-        for agent in agents.collect::<HashSet<_>>() {
-            config.agent(agent)?;
+        for (agent, fan) in agents.collect::<HashSet<_>>() {
+            match fan {
+                Some(_) => drop(config.agents(agent)?),
+                None => drop(config.agent(agent)?),
+            }
         }
         drop(unstarted);
 
@@ -181,8 +186,11 @@ impl Project {
             };
             let why = in_a_line(&error, &format!("then st run merge --run {run}"));
             let is_new = self.mark_stuck(run, &why)?;
-            let root = self.store.read(|view| Run::named(view, run))?.record.root;
-            let checkout = Checkout::discover(root)?;
+            let tasks = self.run_tasks(Scope::Plan, &[TaskState::Done])?;
+            let source = tasks.iter().rfind(|task| task.spec.worktree);
+            let checkout = source
+                .map(|task| self.checkout_of(&task.spec))
+                .transpose()?;
             let Some(paths) = checkout.and_then(|it| users_obstacle(&error, &it)) else {
                 return Err(error);
             };
@@ -223,8 +231,15 @@ impl Project {
             let target = run.record.target.get_or_insert(Target { branch }).clone();
             run.save(change)?;
             let mut woken = Vec::new();
-            for task in tasks.iter().filter(|task| each && task.worker.is_some()) {
+            for task in tasks.iter().filter(|task| task.worker.is_some()) {
                 let mut task = store::load_key(change, task.key)?;
+                if task.has_fanned_out() {
+                    fan::pick_from_now_on(change, &mut task, each.then_some(&target))?;
+                    woken.push(task.key);
+                    continue;
+                } else if !each {
+                    continue;
+                }
                 if task.state() == TaskState::Done && awaits_merge(&task) {
                     store::apply(change, &mut task, Event::Merge, "merge")?;
                 }
@@ -236,7 +251,9 @@ impl Project {
             }
             Ok((target, woken))
         })?;
-        woken.into_iter().try_for_each(|key| self.wake(key))?;
+        woken
+            .into_iter()
+            .try_for_each(|key| self.wake_with_members(key))?;
         Ok(target)
     }
 }

@@ -18,7 +18,7 @@ use crate::store::{self, Scope};
 use crate::task::Task;
 use crate::vigil::Reach;
 use crate::watch::Watch;
-use crate::{mission, runs, wait};
+use crate::{fan, mission, runs, wait};
 
 pub(super) struct Scheduler<'a> {
     project: &'a Project,
@@ -39,6 +39,8 @@ struct Claim {
     agentless: bool,
     folder: Option<Share>,
     seats: Vec<String>,
+    /// It needs all of those seats, not just one.
+    is_fan: bool,
 }
 
 /// What the tasks at work hold. Agentless steps have slots of their own, so that checks do not
@@ -59,8 +61,10 @@ impl Held {
         }
         let share = Share::of(task);
         (self.folders).extend(share.map(|share| (task.id.clone(), share)));
-        let seat = task.seat().filter(|_| task.state() == TaskState::Running);
-        self.seats.extend(seat.map(String::from));
+        if task.state() == TaskState::Running {
+            self.seats
+                .extend(task.held_seats().into_iter().map(String::from));
+        }
     }
 }
 
@@ -96,16 +100,21 @@ impl<'a> Scheduler<'a> {
             let before = project.store.read(|view| Ok(view.log_position()?))?;
             let vigil = project.keep_vigil(run, Reach::Everything).await?;
             let mut held = Held::default();
-            let (news, active, ready, counts) = project.store.read(|view| {
+            let (news, mut active, workers, ready, counts) = project.store.read(|view| {
                 let active = store::tasks(view, Scope::Plan, Some(run), &TaskState::ACTIVE)?;
                 (active.iter().filter(|task| !task.is_parked())).for_each(|task| held.add(task));
                 let ready = match self.has_room(&held) {
                     true => store::list(view, Scope::Plan, Some(run), &[TaskState::Ready])?,
                     false => Vec::new(),
                 };
+                let mut workers = Vec::new();
+                for task in &active {
+                    workers.extend(fan::workers(view, task)?);
+                }
                 Ok((
                     News::since(view, seen)?,
                     active,
+                    workers,
                     ready,
                     runs::tally(view, run)?,
                 ))
@@ -115,7 +124,12 @@ impl<'a> Scheduler<'a> {
                 self.claims.remove(&news.id);
                 (self.refused).retain(|id, _| news.state != TaskState::Done && *id != news.id);
             }
-            let workers = active.iter().map(WorkerSummary::of);
+            let picks = Vec::from_iter(
+                active
+                    .extract_if(.., |task| task.awaits_pick())
+                    .map(|fan| fan.id),
+            );
+            let workers = workers.iter().map(WorkerSummary::of);
             tell(RunEvent::Progress {
                 tasks: &counts,
                 workers: &workers.collect::<Result<Vec<_>>>()?,
@@ -127,7 +141,7 @@ impl<'a> Scheduler<'a> {
                 tokio::task::yield_now().await;
                 continue;
             } else if active.is_empty() && vigil.awaited.is_empty() {
-                return self.outcome(counts);
+                return self.outcome(counts, picks);
             } else if active.is_empty() {
                 let why = vigil.awaited.join("; ");
                 if vigil.cues.retry_after.is_none() {
@@ -141,7 +155,7 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    fn outcome(&self, counts: BTreeMap<TaskState, usize>) -> Result<RunOutcome> {
+    fn outcome(&self, counts: BTreeMap<TaskState, usize>, picks: Vec<Id>) -> Result<RunOutcome> {
         let (project, run) = (self.project, self.run);
         match self.refused.values().next() {
             Some(why) => project.mark_stuck(run, why).map(drop)?,
@@ -157,6 +171,7 @@ impl<'a> Scheduler<'a> {
             failed,
             timed_out: !done && mission.is_some_and(|mission| mission.timed_out),
             merged: Vec::new(),
+            picks,
         })
     }
 
@@ -190,7 +205,7 @@ impl<'a> Scheduler<'a> {
             }
             match self.project.begin(&task, &self.starter) {
                 // Somebody else was quicker, which takes the slot all the same.
-                Ok(())
+                Ok(_)
                 | Err(
                     Error::WrongState { .. }
                     | Error::DependencyNotDone { .. }
@@ -225,6 +240,7 @@ impl<'a> Scheduler<'a> {
             let claim = Claim {
                 agentless: task.spec.is_agentless(),
                 folder: Share::of(&task),
+                is_fan: task.spec.fan.is_some(),
                 seats: Vec::from_iter(task.spec.seats().iter().map(|it| it.subject.clone())),
             };
             self.claims.insert(id.clone(), claim);
@@ -236,7 +252,9 @@ impl<'a> Scheduler<'a> {
             held.agents
         };
         let taken = |seat| held.seats.contains(seat);
-        if at_work >= self.jobs || (!claim.seats.is_empty() && claim.seats.iter().all(taken)) {
+        let seatless =
+            claim.seats.iter().any(taken) && (claim.is_fan || claim.seats.iter().all(taken));
+        if at_work >= self.jobs || seatless {
             return Ok(false);
         }
         let clashes = |(_, theirs): &&(Id, Share)| {

@@ -10,9 +10,11 @@ use super::attend::Live;
 use crate::error::{Doing, Error, Result};
 use crate::machine::{Event, Stage};
 use crate::owns::Bounds;
+use crate::progress::paced;
 use crate::prompt;
 use crate::store;
 use crate::task::{Failure, Presence, Task, Tree};
+use crate::text::headline;
 use crate::variables::FEEDBACK_FILE;
 
 impl Supervisor<'_> {
@@ -59,7 +61,16 @@ impl Supervisor<'_> {
             {
                 tree.worktree.undo_create(&tree.base)?;
             }
-            tree.worktree.create(&tree.base)?;
+            // Progress that cannot be recorded is no reason to stop.
+            let progress = paced(|line| drop(project.set_checking(task.key, Some(line))));
+            (tree.worktree).create_with(
+                &tree.base,
+                Some(&project.spares(&task.spec)),
+                &progress,
+            )?;
+            if let Some(setup) = &task.spec.setup {
+                project.set_checking(task.key, Some(format!("setup: {}", headline(setup))))?;
+            }
             (project.set_up(task, tree.worktree.path(), &task.worker()?.dir)).await?;
             match task.spec.setup {
                 Some(_) => {

@@ -5,6 +5,7 @@ mod adopted;
 mod agentless;
 mod attend;
 mod launch;
+mod lead;
 mod park;
 mod verdict;
 
@@ -67,6 +68,14 @@ pub fn supervise(environment: Environment, id: &Id) -> Result<()> {
         }
     })?;
     project.announce(id.run())?;
+    // A start that came to nothing, or a step's scratch worktree, may have been a shadow's last use.
+    let task = project.store.task(subject.id)?;
+    let surveyed = task.worker.as_ref().is_some_and(|it| it.survey.is_some());
+    if (surveyed || (task.spec.worktree && task.tree().is_none()))
+        && let Ok(checkout) = project.checkout_of(&task.spec)
+    {
+        project.retire(&checkout);
+    }
     drop((listener, lease));
     project.ensure_supervisor(subject.id)
 }
@@ -80,7 +89,12 @@ struct Supervisor<'p> {
 
 impl Supervisor<'_> {
     async fn run(mut self) -> Result<()> {
-        self.pick_up(&self.desk.task()?)?;
+        let task = self.desk.task()?;
+        if task.spec.fan.is_some() {
+            return lead::lead(&self.desk).await;
+        }
+        self.desk.project.ensure_lead(&task)?;
+        self.pick_up(&task)?;
         loop {
             let task = self.desk.task()?;
             let pause = task.attempt.not_before.filter(|_| task.state().is_active());

@@ -18,6 +18,9 @@ pub(crate) struct Args {
     /// The value of one of its inputs; repeat for more
     #[arg(long = "input", value_name = "K=V", value_parser = input)]
     inputs: Vec<(String, String)>,
+    /// Without git, snapshot the folder although it has over 20,000 files or 2 GB
+    #[arg(long)]
+    any_size: bool,
     #[command(flatten)]
     plan: PlanArgs,
 }
@@ -26,6 +29,7 @@ pub(crate) fn run(args: Args, project: &mut Project, ui: &Ui) -> Outcome {
     let plan = st_tasks::RunOptions::from(args.plan);
     let mut options = MissionOptions::default();
     options.inputs = args.inputs;
+    options.any_size = args.any_size;
     options.agent.clone_from(&plan.agent);
     match project.open_mission(&args.file, &options)? {
         (run, true) => ui::say(format_args!("opened run {run}")),

@@ -23,7 +23,7 @@ pub(crate) struct PlanArgs {
     /// How many tasks may be at work at once
     #[arg(short, long, value_name = "N", default_value_t = RunOptions::default().jobs)]
     jobs: NonZeroUsize,
-    /// Commit and merge each worktree as it passes; in a mission, all of them once it has passed
+    /// Commit and merge each worktree as it passes, and the best of each fan; in a mission, all of them once it has passed
     #[arg(long)]
     merge: bool,
     /// The agent for tasks that name none

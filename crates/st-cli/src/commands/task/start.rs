@@ -27,8 +27,8 @@ pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
     options.agent = args.agent;
     options.cwd = args.cwd;
     options.placement = args.placement.into();
-    let worker = project.start_task(&args.name, &options)?;
-    ui::warn(&worker.warnings);
-    ui.done(&[&worker], view::started(&worker))?;
+    let workers = project.start_task(&args.name, &options)?;
+    workers.iter().for_each(|worker| ui::warn(&worker.warnings));
+    ui.done(&workers, view::started(&workers))?;
     Ok(Exit::Success)
 }

@@ -1,14 +1,17 @@
 //! `st worker`.
 
 mod adopt;
+mod ask;
 mod attach;
 mod clean;
 mod diff;
 mod done;
 mod fail;
+mod fan;
 mod list;
 mod merge;
 mod own;
+mod pick;
 mod read;
 mod restore;
 mod send;
@@ -40,6 +43,9 @@ enum Command {
     Done(done::Args),
     Fail(fail::Args),
     Diff(diff::Args),
+    Ask(ask::Args),
+    Fan(fan::Args),
+    Pick(pick::Args),
     Merge(merge::Args),
     Clean(clean::Args),
     Restore(restore::Args),
@@ -60,6 +66,9 @@ pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
         Command::Done(args) => done::run(args, project, ui),
         Command::Fail(args) => fail::run(args, project, ui),
         Command::Diff(args) => diff::run(args, project, ui),
+        Command::Ask(args) => ask::run(args, project, ui),
+        Command::Fan(args) => fan::run(args, project, ui),
+        Command::Pick(args) => pick::run(args, project, ui),
         Command::Merge(args) => merge::run(args, project, ui),
         Command::Clean(args) => clean::run(args, project, ui),
         Command::Restore(args) => restore::run(args, project, ui),

@@ -3,7 +3,7 @@
 use crate::commands::prelude::*;
 use crate::view;
 
-/// List the worktrees that were cleaned, or bring one back
+/// List the worktrees in the trash, or bring one back
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  st worker restore api")]
 pub(crate) struct Args {
@@ -13,7 +13,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
     match args.id {
-        None => ui.data(project.removed_trees()?.as_slice(), view::trees)?,
+        None => ui.data(project.trash()?.as_slice(), view::trash)?,
         Some(id) => {
             let tree = project.restore(&id)?;
             ui.done(

@@ -6,7 +6,7 @@ use crate::{ui, view};
 use st_tasks::Name;
 use std::path::PathBuf;
 
-/// Start one agent on one task, outside the plan, and print its id
+/// Start one agent, or a fan, on a task outside the plan, and print its id
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "Example:\n  echo 'Fix the flaky login test.' | st worker start --task - --worktree"
@@ -26,9 +26,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
     let (text, options) = (read_text(&args.task)?, args.work.into());
-    let worker = project.start_worker(args.name, &text, &options, args.placement.into())?;
-    ui::warn(&worker.warnings);
-    ui::say(view::started(&worker));
-    ui.data(&[&worker], |_| worker.id.to_string())?;
+    let workers = project.start_worker(args.name, &text, &options, args.placement.into())?;
+    workers.iter().for_each(|worker| ui::warn(&worker.warnings));
+    ui::say(view::started(&workers));
+    ui.data(workers.as_slice(), view::started_id)?;
     Ok(Exit::Success)
 }

@@ -6,7 +6,7 @@ use crate::commands::prelude::*;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  st worker stop api")]
 pub(crate) struct Args {
-    /// The worker: its id, name or tmux pane
+    /// The worker or the fan: its id, name or tmux pane
     id: String,
 }
 

@@ -9,7 +9,7 @@ use st_tasks::WorkerState;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  st worker wait api docs --timeout 45m")]
 pub(crate) struct Args {
-    /// The workers
+    /// The workers, or fans
     #[arg(value_name = "ID", required = true)]
     ids: Vec<String>,
     #[command(flatten)]

@@ -1,0 +1,105 @@
+//! A fan's workers side by side, and what a pick did.
+
+use std::time::Duration;
+
+use st_tasks::{FanWorker, Picked, Verdict};
+
+use super::{cell, joined, merged, table, worker_state};
+use crate::ui::{BOLD, DIM, GREEN, RED, YELLOW, paint};
+
+pub(crate) fn fan(workers: &[FanWorker]) -> String {
+    let row = |it: &FanWorker| {
+        let (worker, none) = (&it.worker, || paint(DIM, "-"));
+        let lines = it.added.zip(it.removed).map(|(added, removed)| {
+            format!(
+                "{} {}",
+                paint(GREEN, format!("+{added}")),
+                paint(RED, format!("-{removed}"))
+            )
+        });
+        let note = [&worker.needs, &worker.summary, &worker.checking];
+        [
+            match it.picked {
+                true => paint(BOLD, format!("{} (picked)", worker.name)),
+                false => worker.name.to_string(),
+            },
+            cell(&worker.agent),
+            worker_state(worker.state),
+            it.files.map_or_else(none, |files| files.to_string()),
+            lines.unwrap_or_else(none),
+            match (it.files, it.uncommitted) {
+                (None, _) => none(),
+                (_, true) => paint(YELLOW, "yes"),
+                (_, false) => "no".to_owned(),
+            },
+            match it.gates.is_empty() {
+                true => none(),
+                false => {
+                    Vec::from_iter(it.gates.iter().map(|gate| verdict(gate.verdict))).join(" ")
+                }
+            },
+            humantime::format_duration(Duration::from_secs(it.seconds)).to_string(),
+            worker.tokens.total().to_string(),
+            note.into_iter()
+                .flatten()
+                .next()
+                .map(|note| cell(note))
+                .unwrap_or_default(),
+        ]
+    };
+    let heading = [
+        "WORKER",
+        "AGENT",
+        "STATE",
+        "FILES",
+        "LINES",
+        "UNCOMMITTED",
+        "GATES",
+        "TIME",
+        "TOKENS",
+        "SUMMARY",
+    ];
+    let mut text = table(heading, workers.iter().map(row));
+    if let Some(first) = workers.first().filter(|first| !first.gates.is_empty()) {
+        text += &format!(
+            "\ngates, in order: {}\n",
+            joined(first.gates.iter().map(|gate| cell(&gate.name)))
+        );
+    }
+    for worker in workers.iter().map(|it| &it.worker) {
+        text.extend((worker.failure.iter()).map(|why| format!("{}: {}\n", worker.name, cell(why))));
+    }
+    text
+}
+
+fn verdict(verdict: Option<Verdict>) -> String {
+    match verdict {
+        Some(Verdict::Pass) => paint(GREEN, "pass"),
+        Some(Verdict::Fail) => paint(RED, "fail"),
+        Some(Verdict::Pending) => paint(YELLOW, "pending"),
+        None => paint(DIM, "-"),
+    }
+}
+
+pub(crate) fn picked(picked: &Picked) -> String {
+    let why = picked.why.as_ref().map(|why| format!(", because {why}"));
+    let mut lines = vec![format!(
+        "picked {}{}",
+        picked.id.name(),
+        why.unwrap_or_default()
+    )];
+    let Some(merge) = &picked.merge else {
+        lines.push("it is merged once it is approved\nhint: st attention ls".to_owned());
+        return lines.join("\n");
+    };
+    lines.push(merged(merge));
+    let names = |ids: &[st_tasks::Id]| joined(ids.iter().map(|id| id.name()));
+    lines.extend((!picked.kept.is_empty()).then(|| format!("kept {}", names(&picked.kept))));
+    lines.extend(picked.removed.first().map(|first| {
+        format!(
+            "removed {}\nhint: st worker restore {first} brings one back",
+            names(&picked.removed)
+        )
+    }));
+    lines.join("\n")
+}
