@@ -99,7 +99,7 @@ fn a_fan_whose_workers_were_cleaned_starts_afresh() {
     world.task("f", "echo x >>a", "--fan 2");
     world.st("task run").exits(1);
     world.st("worker clean f --force").ok();
-    assert_eq!(world.states(), "f=failed");
+    assert_eq!(world.states(), "f=cancelled");
     world.st("task retry f").ok();
     world.st("task run --merge").ok();
     assert_eq!(world.read("a"), "x\n");

@@ -152,7 +152,18 @@ fn the_table_shows_what_each_did() {
 
     let mut settings = insta::Settings::clone_current();
     settings.add_filter(r"\b\d+s +0 ", "Ns    0 ");
-    settings.bind(|| assert_snapshot!(world.st("worker fan"), @""));
+    settings.bind(|| {
+        assert_snapshot!(world.st("worker fan"), @r#"
+    WORKER  AGENT  STATE   FILES  LINES  UNCOMMITTED  GATES      TIME  TOKENS  SUMMARY
+    f-1     sh     passed  2      +5 -1  no           pass pass  Ns    0       Three lines
+    f-2     sh     passed  1      +5 -0  yes          pass pass  Ns    0       Five
+    f-3     sh     failed  0      +0 -0  no           fail -     Ns    0       Nothing
+
+    gates, in order: test -f a, true
+    f-3: gate "test -f a" failed: exited with status 1
+    [exit 0]
+    "#)
+    });
     let rows = world.json("worker fan f-3");
     assert_holds(
         &rows[0],
@@ -176,9 +187,20 @@ fn a_pick_merges_one_and_the_others_can_be_restored() {
     world.latch("work").until_reached();
 
     world.st("worker pick f-3").exits(1).says("has not passed");
-    assert_snapshot!(world.st("worker pick f-1"), @"");
+    assert_snapshot!(world.st("worker pick f-1"), @r#"
+    error: f-1 would be picked without what it has not committed; nothing was merged
+      a
+    hint: st worker pick project/f-1 --commit
+    [exit 1]
+    "#);
     assert_eq!(world.trees(), "f-1 f-2 f-3");
-    assert_snapshot!(world.st("worker pick f-1 --commit"), @"");
+    assert_snapshot!(world.st("worker pick f-1 --commit"), @r#"
+    picked f-1
+    merged f-1 into main: 1 file
+    removed f-2, f-3
+    hint: st worker restore project/f-2 brings one back
+    [exit 0]
+    "#);
 
     assert_eq!(world.git(&["ls-files"]), "README.md\na");
     assert_eq!(world.trees(), "f-1");
@@ -261,7 +283,17 @@ fn best_waits_and_takes_the_smallest_change_that_passed() {
     world.st("worker wait f-1 f-2 f-3 f-4").exits(1);
     let pick = world.spawn("worker pick f --best --commit");
     world.latch("work").open();
-    assert_snapshot!(world.finish(pick), @"");
+    assert_snapshot!(world.finish(pick), @r#"
+    picked f-5, because it is the smallest change that passed every gate: it changed 2 lines in 1 file
+      f-1 changed 9 lines in 1 file
+      f-2 failed: gate "! test -f bad" failed: exited with status 1
+      f-3 changed nothing
+      f-4 changed 1 binary file
+    merged f-5 into main: 1 file
+    removed f-1, f-2, f-3, f-4
+    hint: st worker restore project/f-1 brings one back
+    [exit 0]
+    "#);
     assert_eq!(world.read("a"), "1\n2\n");
 }
 

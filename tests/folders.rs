@@ -27,7 +27,12 @@ fn a_snapshot_writes_nothing_says_what_it_leaves_out_and_goes_with_its_last_work
         "worker start --worktree --task {}",
         world.text("t", "echo new >src/b")
     );
-    assert_snapshot!(world.st(&start), @"");
+    assert_snapshot!(world.st(&start), @r#"
+    project/w1
+    warning: $SCRATCH/project has no git, so worktrees come from a snapshot, which leaves out node_modules/, run.log, web/dist/
+    started w1 with sh in $SCRATCH/st-home/worktrees/project/w1
+    [exit 0]
+    "#);
     let dir = world.passed("w2", "true", "--worktree");
     world.st("worker wait w1").ok();
 
@@ -96,7 +101,12 @@ fn a_conflict_writes_nothing_and_the_worker_can_mend_it() {
     );
     world.put("README.md", "mine\n");
     let before = listing(&world);
-    assert_snapshot!(world.st("worker merge w --commit"), @"");
+    assert_snapshot!(world.st("worker merge w --commit"), @r#"
+    error: w conflicts with the folder in 1 file; nothing was merged
+      README.md
+    hint: st worker send project/w 'Merge main into your branch, fix the conflicts and commit.'
+    [exit 1]
+    "#);
     assert_eq!(listing(&world), before);
 
     world
@@ -134,7 +144,11 @@ fn a_huge_folder_is_refused_before_anything_is_made() {
     let film = File::create(world.project().join("film")).unwrap();
     film.set_len(100_000_000_000).unwrap();
     let start = format!("worker start --worktree --task {}", world.text("t", "true"));
-    assert_snapshot!(world.st(&start), @"");
+    assert_snapshot!(world.st(&start), @r#"
+    error: $SCRATCH/project holds 2 files and 100.0 GB, and a snapshot takes up to 20,000 files and 2 GB; nothing was copied
+    hint: run it in the project's own folder, where an st.toml marks the top; list what is not needed in a .gitignore; or pass --any-size
+    [exit 1]
+    "#);
     assert_eq!(
         (world.json("run list"), world.stored("shadow")),
         (json!([]), 0)

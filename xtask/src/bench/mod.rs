@@ -6,6 +6,7 @@ mod missions;
 mod ownership;
 mod supervisor;
 mod tasks;
+mod worktrees;
 
 use std::fmt::Display;
 use std::path::Path;
@@ -22,6 +23,8 @@ const BENCHES: &[(&str, Bench)] = &[
     ("supervisor", supervisor::run),
     ("missions", missions::run),
     ("ownership", ownership::run),
+    ("worktrees", worktrees::in_a_repository),
+    ("shadow", worktrees::in_a_folder),
 ];
 
 /// One measurement, beside its target.

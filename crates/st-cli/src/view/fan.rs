@@ -82,7 +82,10 @@ fn verdict(verdict: Option<Verdict>) -> String {
 }
 
 pub(crate) fn picked(picked: &Picked) -> String {
-    let why = picked.why.as_ref().map(|why| format!(", because {why}"));
+    let why = picked
+        .why
+        .as_ref()
+        .map(|why| format!(", because {}", why.replace('\n', "\n  ")));
     let mut lines = vec![format!(
         "picked {}{}",
         picked.id.name(),

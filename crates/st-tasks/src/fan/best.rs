@@ -17,8 +17,9 @@ const LINES_OF_A_BINARY: u64 = 100;
 struct Size {
     /// Doing nothing passes many gates, so it comes last.
     is_empty: bool,
-    lines: u64,
+    weight: u64,
     files: usize,
+    binaries: usize,
 }
 
 impl Size {
@@ -28,20 +29,24 @@ impl Size {
         };
         Self {
             is_empty: changes.is_empty(),
-            lines: changes.iter().map(lines).sum(),
+            weight: changes.iter().map(lines).sum(),
+            binaries: changes.iter().filter(|it| it.added.is_none()).count(),
             files: changes.len(),
         }
     }
 
     fn words(self) -> String {
-        match self.is_empty {
-            true => "changed nothing".to_owned(),
-            false => format!(
-                "changed {} in {}",
-                count(self.lines as usize, "line"),
-                count(self.files, "file")
-            ),
-        }
+        let lines = self.weight - self.binaries as u64 * LINES_OF_A_BINARY;
+        let (lines, texts) = (count(lines as usize, "line"), self.files - self.binaries);
+        let parts = [
+            (texts > 0).then(|| format!("{lines} in {}", count(texts, "file"))),
+            (self.binaries > 0).then(|| count(self.binaries, "binary file")),
+            self.is_empty.then(|| "nothing".to_owned()),
+        ];
+        format!(
+            "changed {}",
+            Vec::from_iter(parts.into_iter().flatten()).join(" and ")
+        )
     }
 }
 
@@ -65,7 +70,7 @@ fn weigh(member: &Task) -> Result<Size, String> {
         .map_err(|error| format!("cannot be read: {error}"))
 }
 
-/// The best of a fan's `members`, and why. Of equals, it is the first.
+/// The best of a fan's `members`, and why, with a line on each of the others. Of equals, it is the first.
 pub(super) fn best(fan: &Task, members: Vec<Task>) -> Result<(Task, String)> {
     let mut weighed = Vec::from_iter(members.into_iter().map(|member| (weigh(&member), member)));
     let line = |(size, member): &(Result<Size, String>, Task)| {
@@ -91,6 +96,6 @@ pub(super) fn best(fan: &Task, members: Vec<Task>) -> Result<(Task, String)> {
         (_, false) => "it is the smallest change that passed every gate",
         (_, true) => "there are no gates, and it is the smallest change",
     };
-    let others = Vec::from_iter(weighed.iter().map(line)).join("; ");
-    Ok((winner, format!("{rank}: it {}; {others}", size.words())))
+    let others = Vec::from_iter(weighed.iter().map(line)).join("\n");
+    Ok((winner, format!("{rank}: it {}\n{others}", size.words())))
 }

@@ -39,7 +39,7 @@ pub struct PickOptions {
 pub struct Picked {
     /// The worker that was picked.
     pub id: Id,
-    /// Why it is the best, if that was asked for.
+    /// Why it is the best, if that was asked for, with a line on each of the others.
     pub why: Option<String>,
     /// `None` while it waits for a person's approval, after which it is merged.
     pub merge: Option<Merged>,
@@ -289,7 +289,7 @@ fn mark(
     member.set_pick(Some(pick));
     store::save(change, &member)?;
     let why = why
-        .map(|why| format!(", because {why}"))
+        .map(|why| format!(", because {}", why.replace('\n', "; ")))
         .unwrap_or_default();
     news::tell(change, fan, format!("picked {}{why}", member.id.name()))?;
     follow(change, fan, true)

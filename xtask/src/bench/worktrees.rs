@@ -1,0 +1,171 @@
+//! What worktrees cost on 20,000 files, beside plain git. Ours is the whole of `worker start`, up to a
+//! running agent.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::Figure;
+use super::lab::{Lab, cost, in_turns, ratio};
+
+const FOLDERS: usize = 400;
+const FILES: usize = 50;
+const ROUNDS: usize = 7;
+const SLOW_ROUNDS: usize = 5;
+const CHANGE: &str = "echo more >>d1/f1; echo more >>d2/f2; echo new >new";
+
+pub(super) fn in_a_repository(lab: &Lab) -> Result<Vec<Figure>> {
+    generate(lab)?;
+    cost(&mut shell(
+        lab,
+        "git add -A && git commit -qm All && git gc -q",
+    ))?;
+    let add = |count: usize| {
+        move |_| {
+            settle(lab, "rm -rf ../plain; git worktree prune")?;
+            let add = "git worktree add -q -B plain/$n ../plain/$n || exit";
+            Ok(shell(
+                lab,
+                &format!("for n in $(seq {count}); do {add}; done"),
+            ))
+        }
+    };
+    let first = in_turns(ROUNDS, |_| cold(lab, &[]), add(1))?;
+    let recycled = in_turns(ROUNDS, |_| start(lab, CHANGE, &[]), add(1))?;
+    let fan = in_turns(SLOW_ROUNDS, |_| cold(lab, &["--fan", "8"]), add(8))?;
+
+    settle(
+        lab,
+        &format!("for d in ../plain/*; do (cd $d; {CHANGE}); done"),
+    )?;
+    let look = "for d in ../plain/*; do git -C $d status && git -C $d diff --stat || exit; done";
+    let compare = in_turns(
+        3 * ROUNDS,
+        |_| Ok(lab.st(&["worker", "fan"])),
+        |_| Ok(shell(lab, look)),
+    )?;
+    Ok(vec![
+        ratio("A first worktree, to `git worktree add`", first, 1.0),
+        ratio("A recycled one", recycled, 0.15),
+        ratio("A fan of 8, to eight of those in a row", fan, 0.7),
+        ratio(
+            "`worker fan` on 8, to a loop of `git status` and `git diff --stat`",
+            compare,
+            0.6,
+        ),
+    ])
+}
+
+pub(super) fn in_a_folder(lab: &Lab) -> Result<Vec<Figure>> {
+    fs::remove_dir_all(lab.path("project/.git"))?;
+    generate(lab)?;
+    let by_hand = |_| {
+        settle(lab, "rm -rf ../plain ../plain.git")?;
+        let git = "git --git-dir=../plain.git --work-tree=. -c gc.auto=0";
+        let steps = [
+            "init -q",
+            "add -A",
+            "commit -qm All",
+            "worktree add -q ../plain",
+        ];
+        Ok(shell(
+            lab,
+            &steps.map(|step| format!("{git} {step}")).join(" && "),
+        ))
+    };
+    let afresh = |_| {
+        let start = cold(lab, &[])?;
+        cost(&mut shell(lab, "rm -rf ~/.local/share/st; sync"))?;
+        Ok(start)
+    };
+    let first = in_turns(SLOW_ROUNDS, afresh, by_hand)?;
+    let what = "A snapshot's first worktree, to `git init`, `add`, `commit` and `worktree add`";
+    let (small, large) = (
+        peak_with_a_file_of(lab, 100)?,
+        peak_with_a_file_of(lab, 1000)?,
+    );
+    let memory = "Peak memory of a snapshot and a merge with files of 1 GB, to 100 MB";
+    Ok(vec![
+        ratio(what, first, 0.8),
+        Figure::at_most(memory, large / small, 1.2, "×")
+            .with_note(format_args!("{large:.0} MB to {small:.0} MB")),
+    ])
+}
+
+/// The most that `st`, or a git that it runs, holds to snapshot one file and to merge another.
+fn peak_with_a_file_of(lab: &Lab, megabytes: u64) -> Result<f64> {
+    clear(lab)?;
+    cost(&mut shell(lab, "rm -rf ./* ~/.local/share/st"))?;
+    let mut noise = File::open("/dev/urandom")?.take(megabytes * 1_000_000);
+    io::copy(&mut noise, &mut File::create(lab.path("project/big"))?)?;
+    let snapshot = cost(&mut start(lab, "echo x | cat - big >bigger", &[])?)?;
+    settle(lab, "")?;
+    let merge = cost(&mut lab.st(&["worker", "merge", "w", "--commit"]))?;
+    Ok(snapshot.peak_mb.max(merge.peak_mb))
+}
+
+fn generate(lab: &Lab) -> Result<()> {
+    lab.file(
+        ".gitconfig",
+        "[user]\nname = Bench\nemail = bench@localhost\n",
+    )?;
+    for folder in 0..FOLDERS {
+        fs::create_dir(lab.path(&format!("project/d{folder}")))?;
+        for file in 0..FILES {
+            let line = |n| {
+                format!("pub fn item_{folder}_{file}_{n}(value: u64) -> u64 {{ value * {n} }}\n")
+            };
+            lab.file(
+                &format!("project/d{folder}/f{file}"),
+                &String::from_iter((0..10 + file).map(line)),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn shell(lab: &Lab, script: &str) -> Command {
+    let mut shell = lab.command("sh");
+    shell.args(["-c", script]);
+    shell
+}
+
+/// Lets the last worker end and runs `script`, so that nothing is left to slow down the next timing.
+fn settle(lab: &Lab, script: &str) -> Result<()> {
+    lab.st(&["worker", "wait", "w"]).status()?;
+    cost(&mut shell(lab, &format!("{script}\nsync"))).map(drop)
+}
+
+/// Removes the last worker, which leaves its worktree as a spare.
+fn clear(lab: &Lab) -> Result<()> {
+    settle(lab, "")?;
+    lab.st(&["run", "rm", "project", "--force"]).status()?;
+    Ok(())
+}
+
+fn start(lab: &Lab, script: &str, options: &[&str]) -> Result<Command> {
+    clear(lab)?;
+    settle(lab, "")?;
+    let task = lab.file("task.sh", script)?;
+    let mut start = lab.st(&[
+        "worker",
+        "start",
+        "--name",
+        "w",
+        "--agent",
+        "sh",
+        "--worktree",
+    ]);
+    start.args(["--task", &task]).args(options);
+    Ok(start)
+}
+
+/// As [`start`], with no spare to take.
+fn cold(lab: &Lab, options: &[&str]) -> Result<Command> {
+    let start = start(lab, CHANGE, options)?;
+    cost(&mut lab.st(&["worker", "clean", "--spares"]))?;
+    settle(lab, "")?;
+    Ok(start)
+}
