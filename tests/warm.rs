@@ -46,6 +46,28 @@ fn a_spare_keeps_unchanged_files_and_warm_folders_and_nothing_else() {
 }
 
 #[test]
+fn a_spare_follows_the_branch_and_forgets_what_was_done_to_it() {
+    let world = World::new();
+    world.commit("old", "old\n");
+    for (name, moves) in [("a", false), ("b", false), ("c", true)] {
+        let tamper = "for d in \"$ST_HOME\"/spares/*/files; do echo late >>$d/README.md; touch $d/late; done";
+        assert_eq!(world.sh(tamper).code == 0, name != "a");
+        if moves {
+            world.sh("git mv old new; git commit -qm Move").ok();
+        }
+        let dir = world.passed(name, "true", "--worktree");
+        let seen = world
+            .sh(&format!("cd {dir:?}; git status --porcelain; cat *"))
+            .ok();
+        assert_eq!(
+            (&*seen.out, dir.join("new").exists()),
+            ("hello\nold\n", moves)
+        );
+        world.st(&format!("worker clean {name}")).ok();
+    }
+}
+
+#[test]
 fn spares_are_bounded_and_can_be_dropped() {
     let world = World::new();
     world.config("spares = 2");

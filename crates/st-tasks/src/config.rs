@@ -61,7 +61,7 @@ impl TryFrom<String> for Period {
     }
 }
 
-/// A folder of a worktree, given from its top.
+/// A folder of a worktree. A bare name stands for it at any depth, and `./name` at the top only.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
 struct Folder(String);
@@ -69,12 +69,12 @@ struct Folder(String);
 impl TryFrom<String> for Folder {
     type Error = &'static str;
 
-    fn try_from(path: String) -> Result<Self, Self::Error> {
-        let path = path.trim_start_matches("./");
+    fn try_from(given: String) -> Result<Self, Self::Error> {
+        let path = given.strip_prefix("./").unwrap_or(&given);
         let is_name = |part| matches!(part, Component::Normal(name) if name != ".git");
         match !path.is_empty() && !path.contains('\n') && Path::new(path).components().all(is_name)
         {
-            true => Ok(Self(path.to_owned())),
+            true => Ok(Self(given)),
             false => Err("name a folder inside the project, like \"target\""),
         }
     }

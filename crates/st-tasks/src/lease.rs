@@ -98,7 +98,9 @@ impl Project {
         }
         let active = || {
             self.store.read(|view| match view.get(key)? {
-                Some(subject) if store::state_of(&subject)?.is_active() => Ok(Some(subject)),
+                Some(subject) if store::state_of(&subject)?.is_active() => {
+                    Ok((!store::load(view, &subject)?.awaits_pick()).then_some(subject))
+                }
                 _ => Ok(None),
             })
         };

@@ -71,9 +71,11 @@ impl Project {
 pub(crate) fn baseline(tree: &Tree) -> Result<CommitId> {
     let checkout = tree.worktree.checkout();
     let tip = tree.upstream()?;
-    Ok(if checkout.contains(&tip, &tree.base)? {
-        tip
-    } else {
-        tree.base.clone()
-    })
+    Ok(
+        if tip == tree.base || checkout.contains(&tip, &tree.base)? {
+            tip
+        } else {
+            tree.base.clone()
+        },
+    )
 }

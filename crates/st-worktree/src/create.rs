@@ -124,16 +124,30 @@ pub(crate) fn populate(
 ) -> Result<()> {
     let (git, start) = (entry.git(), entry.start.as_str());
     let loan = spares.map_or(Ok(Loan::Nothing), |it| it.lend(checkout, entry))?;
-    let reset = || {
-        git.call("read-tree")
-            .args(["-v", "--reset", "-u", start])
-            .checking_out(progress)
+    let sweep = || spares.map_or(Ok(()), |spares| spares.sweep(|name| git.call(name)));
+    // A spare was put in order when it was taken in. This only finds what has touched it since.
+    let is_ready = loan == Loan::Exact
+        && std::thread::scope(|scope| {
+            let swept = scope.spawn(sweep);
+            let same = git.call("diff-files").arg("--quiet").run().is_ok();
+            swept.join().is_ok_and(|swept| swept.is_ok()) && same
+        });
+    let has_index = matches!(loan, Loan::Current | Loan::Exact);
+    let write_all = || {
+        let call = git.call("read-tree").args(["-v", "--reset", "-u", start]);
+        call.checking_out(progress)
     };
-    let mut written = reset();
-    if written.is_err() && loan == Loan::Current {
-        // Its index may speak of objects that are gone.
-        written = disk::remove(&entry.git_dir.join("index")).and_then(|()| reset());
-    }
+    let written = match (is_ready, has_index) {
+        (true, _) => Ok(()),
+        (false, false) => write_all(),
+        // Unlike `read-tree`, this looks at the files on every core.
+        (false, true) => (git
+            .call("checkout")
+            .args(["--force", "--quiet", "--progress"]))
+        .checking_out(progress)
+        // The index may speak of objects that are gone.
+        .or_else(|_| disk::remove(&entry.git_dir.join("index")).and_then(|()| write_all())),
+    };
     if let Err(error) = written {
         let absent = |line: &str| {
             line.contains("git-lfs")
@@ -144,15 +158,15 @@ pub(crate) fn populate(
         let lfs = matches!(&error, Error::Git { stderr, .. } if stderr.lines().any(absent));
         return Err(if lfs { Error::LfsMissing } else { error });
     }
-    if let Some(spares) = spares.filter(|_| loan != Loan::Nothing) {
-        spares.sweep(|name| git.call(name))?;
+    if loan != Loan::Nothing && !is_ready {
+        sweep()?;
     }
     if checkout.is_shadow() {
         Modes::hand_down(checkout.git_dir(), &git)?;
         return include::copy(checkout, &git, progress);
     }
     // With no filter set up, git writes pointers in place of the files and says nothing.
-    if loan != Loan::Current
+    if !has_index
         && !git
             .call("ls-files")
             .args(["-z", "--", ":(attr:filter=lfs)"])

@@ -136,13 +136,21 @@ pub(crate) fn parse_numstat(listing: &[u8]) -> Vec<Change> {
 }
 
 pub(crate) fn merge_base(git: &Git, against: &CommitId) -> Result<CommitId> {
+    merge_base_of(git, against, git.resolve("HEAD")?)
+}
+
+pub(crate) fn merge_base_of(
+    git: &Git,
+    against: &CommitId,
+    head: Option<CommitId>,
+) -> Result<CommitId> {
     // In mid-merge the files already hold the other side, which is not the worker's doing.
     let merging = git
         .git_dir
         .join("MERGE_HEAD")
         .exists()
         .then_some("MERGE_HEAD");
-    let base = match git.resolve("HEAD")? {
+    let base = match head {
         Some(head) => git
             .call("merge-base")
             .args([against.as_str(), head.as_str()])

@@ -165,7 +165,15 @@ impl<'a> PrivateIndex<'a> {
 
 impl Git {
     pub(crate) fn uncommitted(&self) -> Result<Vec<PathBuf>> {
-        let entries = status(self.call("status").args(EVERYTHING))?;
+        self.uncommitted_refreshing(false)
+    }
+
+    /// With `refresh`, git may lock the index for a moment to note which files it need not read again.
+    pub(crate) fn uncommitted_refreshing(&self, refresh: bool) -> Result<Vec<PathBuf>> {
+        let call = self
+            .call("status")
+            .env("GIT_OPTIONAL_LOCKS", if refresh { "1" } else { "0" });
+        let entries = status(call.args(EVERYTHING))?;
         let mut paths: Vec<_> = entries.into_iter().map(|(_, path)| path).collect();
         paths.sort();
         paths.dedup();

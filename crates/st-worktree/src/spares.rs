@@ -37,7 +37,10 @@ pub(crate) enum Loan {
     Nothing,
     /// Files that all have to be written again, since they would be converted in another way.
     Stale,
+    /// Files of another commit, with their index.
     Current,
+    /// The same, of the very commit.
+    Exact,
 }
 
 impl Spares {
@@ -162,6 +165,7 @@ impl Spares {
         fs::rename(&files, &entry.path).at("move", &files)?;
 
         let commit = fs::read_to_string(taken.join("commit")).ok();
+        let is_exact = commit.as_deref() == Some(entry.start.as_str());
         let converts_alike = |commit: CommitId| {
             let (git, range) = (entry.git(), [commit.as_str(), entry.start.as_str()]);
             let differing = git
@@ -170,9 +174,7 @@ impl Spares {
                 .args(range)
                 .args(["--", ATTRIBUTES]);
             // A shadow converts nothing.
-            commit == entry.start
-                || checkout.is_shadow()
-                || differing.bytes().is_ok_and(|it| it.is_empty())
+            is_exact || checkout.is_shadow() || differing.bytes().is_ok_and(|it| it.is_empty())
         };
         if !commit
             .and_then(|it| it.parse().ok())
@@ -181,7 +183,7 @@ impl Spares {
             return Ok(Loan::Stale);
         }
         copy_with_time(&taken.join("index"), &entry.git_dir.join("index")).at("copy", &taken)?;
-        Ok(Loan::Current)
+        Ok(if is_exact { Loan::Exact } else { Loan::Current })
     }
 
     /// The spares whose names end in `key`, newest first.

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::diff::{merge_base, parse_numstat};
+use crate::diff::{merge_base_of, parse_numstat};
 use crate::error::Doing;
 use crate::git::Git;
 use crate::include::Private;
@@ -29,10 +29,13 @@ pub struct Tally {
 
 impl Worktree {
     /// The totals of [`changes`](Self::changes), but for edits that the worker has hidden from git.
-    pub fn tally(&self, against: &CommitId) -> Result<Tally> {
+    ///
+    /// If nobody is at work in it, say that it is `idle`: git then refreshes the index, as any
+    /// `git status` does, and the next look is quicker.
+    pub fn tally(&self, against: &CommitId, idle: bool) -> Result<Tally> {
         let git = self.open()?.git();
         let private = Private::load(&git)?;
-        let mut loose = git.uncommitted()?;
+        let mut loose = git.uncommitted_refreshing(idle)?;
         loose.retain(|path| !private.covers(path));
         let uncommitted = !loose.is_empty();
         let changes = match few_changes(&git, against, loose)? {
@@ -49,16 +52,19 @@ impl Worktree {
 }
 
 fn few_changes(git: &Git, against: &CommitId, loose: Vec<PathBuf>) -> Result<Option<Vec<Change>>> {
-    let (base, numstat) = (
-        merge_base(git, against)?,
-        ["--find-renames", "--numstat", "-z"],
-    );
-    let committed = git
-        .diff_tree()
-        .args(numstat)
-        .args([base.as_str(), "HEAD", "--"]);
-    let Ok(committed) = committed.bytes().map(|listing| parse_numstat(&listing)) else {
-        return Ok(None);
+    let numstat = ["--find-renames", "--numstat", "-z"];
+    let (base, committed) = match git.resolve("HEAD")? {
+        None => return Ok(None),
+        Some(head) if head == *against => (head, Vec::new()),
+        Some(head) => {
+            let base = merge_base_of(git, against, Some(head.clone()))?;
+            let range = git
+                .diff_tree()
+                .args(numstat)
+                .args([base.as_str(), head.as_str(), "--"]);
+            let committed = parse_numstat(&range.bytes()?);
+            (base, committed)
+        }
     };
     if loose.is_empty() {
         return Ok(Some(committed));

@@ -22,12 +22,7 @@ impl Checkout {
     ///
     /// Fails with [`Error::BranchExists`] or [`Error::PathExists`].
     pub fn worktree(&self, path: impl AsRef<Path>, branch: &str) -> Result<Worktree> {
-        let valid = self
-            .repository()
-            .call("check-ref-format")
-            .arg(branch_ref(branch))
-            .answer()?
-            .0;
+        let valid = gix_validate::reference::name(branch_ref(branch).as_str().into()).is_ok();
         if !valid || branch.starts_with('-') || matches!(branch, "HEAD" | "@") {
             return Err(Error::Invalid {
                 what: "branch name",

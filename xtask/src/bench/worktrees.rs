@@ -12,8 +12,8 @@ use super::lab::{Lab, cost, in_turns, ratio};
 
 const FOLDERS: usize = 400;
 const FILES: usize = 50;
-const ROUNDS: usize = 7;
-const SLOW_ROUNDS: usize = 5;
+const ROUNDS: usize = 5;
+const SLOW_ROUNDS: usize = 3;
 const CHANGE: &str = "echo more >>d1/f1; echo more >>d2/f2; echo new >new";
 
 pub(super) fn in_a_repository(lab: &Lab) -> Result<Vec<Figure>> {
@@ -34,6 +34,11 @@ pub(super) fn in_a_repository(lab: &Lab) -> Result<Vec<Figure>> {
     };
     let first = in_turns(ROUNDS, |_| cold(lab, &[]), add(1))?;
     let recycled = in_turns(ROUNDS, |_| start(lab, CHANGE, &[]), add(1))?;
+    let moved = |round| {
+        settle(lab, &format!("echo {round} >>d3/f3; git commit -qam More"))?;
+        start(lab, CHANGE, &[])
+    };
+    let moved = in_turns(ROUNDS, moved, add(1))?;
     let fan = in_turns(SLOW_ROUNDS, |_| cold(lab, &["--fan", "8"]), add(8))?;
 
     settle(
@@ -49,6 +54,7 @@ pub(super) fn in_a_repository(lab: &Lab) -> Result<Vec<Figure>> {
     Ok(vec![
         ratio("A first worktree, to `git worktree add`", first, 1.0),
         ratio("A recycled one", recycled, 0.15),
+        ratio("A recycled one, after a new commit", moved, 0.15),
         ratio("A fan of 8, to eight of those in a row", fan, 0.7),
         ratio(
             "`worker fan` on 8, to a loop of `git status` and `git diff --stat`",
@@ -63,7 +69,7 @@ pub(super) fn in_a_folder(lab: &Lab) -> Result<Vec<Figure>> {
     generate(lab)?;
     let by_hand = |_| {
         settle(lab, "rm -rf ../plain ../plain.git")?;
-        let git = "git --git-dir=../plain.git --work-tree=. -c gc.auto=0";
+        let git = "git --git-dir=../plain.git --work-tree=.";
         let steps = [
             "init -q",
             "add -A",
@@ -109,7 +115,7 @@ fn peak_with_a_file_of(lab: &Lab, megabytes: u64) -> Result<f64> {
 fn generate(lab: &Lab) -> Result<()> {
     lab.file(
         ".gitconfig",
-        "[user]\nname = Bench\nemail = bench@localhost\n",
+        "[user]\nname = Bench\nemail = bench@localhost\n[gc]\nauto = 0\n",
     )?;
     for folder in 0..FOLDERS {
         fs::create_dir(lab.path(&format!("project/d{folder}")))?;
@@ -134,6 +140,7 @@ fn shell(lab: &Lab, script: &str) -> Command {
 
 /// Lets the last worker end and runs `script`, so that nothing is left to slow down the next timing.
 fn settle(lab: &Lab, script: &str) -> Result<()> {
+    lab.file("go", "")?;
     lab.st(&["worker", "wait", "w"]).status()?;
     cost(&mut shell(lab, &format!("{script}\nsync"))).map(drop)
 }
@@ -148,7 +155,12 @@ fn clear(lab: &Lab) -> Result<()> {
 fn start(lab: &Lab, script: &str, options: &[&str]) -> Result<Command> {
     clear(lab)?;
     settle(lab, "")?;
-    let task = lab.file("task.sh", script)?;
+    // Like a real agent, it has nothing to verify while the others are still starting.
+    fs::remove_file(lab.path("go"))?;
+    let task = lab.file(
+        "task.sh",
+        &format!("until [ -e ~/go ]; do sleep 0.2; done; {script}"),
+    )?;
     let mut start = lab.st(&[
         "worker",
         "start",
@@ -164,8 +176,7 @@ fn start(lab: &Lab, script: &str, options: &[&str]) -> Result<Command> {
 
 /// As [`start`], with no spare to take.
 fn cold(lab: &Lab, options: &[&str]) -> Result<Command> {
-    let start = start(lab, CHANGE, options)?;
+    clear(lab)?;
     cost(&mut lab.st(&["worker", "clean", "--spares"]))?;
-    settle(lab, "")?;
-    Ok(start)
+    start(lab, CHANGE, options)
 }

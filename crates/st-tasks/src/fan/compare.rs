@@ -95,7 +95,9 @@ fn tallies(workers: &[Task]) -> Result<Vec<Option<Tally>>> {
             Some((base, against)) if **base == tree.base => against.clone(),
             _ => baseline(tree).ok()?,
         };
-        tree.worktree.tally(&against).ok()
+        tree.worktree
+            .tally(&against, !task.state().is_active())
+            .ok()
     };
     Ok(std::thread::scope(|scope| {
         let threads = Vec::from_iter(workers.iter().map(|task| scope.spawn(|| tally(task))));

@@ -52,15 +52,7 @@ impl Supervisor<'_> {
                 return Ok(());
             };
             // An earlier supervisor may have been killed halfway.
-            if tree.worktree.path().exists()
-                || tree
-                    .worktree
-                    .checkout()
-                    .tip(tree.worktree.branch())?
-                    .is_some()
-            {
-                tree.worktree.undo_create(&tree.base)?;
-            }
+            tree.worktree.undo_create(&tree.base)?;
             // Progress that cannot be recorded is no reason to stop.
             let progress = paced(|line| drop(project.set_checking(task.key, Some(line))));
             (tree.worktree).create_with(

@@ -17,16 +17,14 @@ pub(super) async fn lead(desk: &Desk<'_>) -> Result<()> {
         let members = project.store.read(|view| fan::members(view, &task))?;
         let has_won =
             |it: &&Task| it.state() == TaskState::Done && it.pick() == Some(Pick { clear: true });
-        if !task.state().is_active() {
+        // Whatever ends the wait for a pick starts another supervisor.
+        if !task.state().is_active() || task.awaits_pick() {
             return Ok(());
         } else if let Some(winner) = members.iter().find(has_won) {
             clear(desk, winner, &members).await?;
         } else if fan::is_undecided(&task, &members) {
             project.pick_unattended(&task).await?;
         } else {
-            if task.awaits_pick() {
-                project.announce(task.id.run())?;
-            }
             let active = members.iter().filter(|member| member.state().is_active());
             watch.changed(active.map(|member| member.key)).await?;
         }
