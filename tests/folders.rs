@@ -162,7 +162,7 @@ fn a_huge_folder_is_refused_before_anything_is_made() {
 fn any_size_goes_past_the_limit() {
     let world = World::plain();
     for n in 0..20_000 {
-        File::create(world.project().join(n.to_string())).unwrap();
+        fs::write(world.project().join(n.to_string()), n.to_string()).unwrap();
     }
     let start = format!(
         "worker start --worktree --task {}",
@@ -171,6 +171,8 @@ fn any_size_goes_past_the_limit() {
     world.st(&start).exits(1).says("20001 files");
     world.st(&format!("{start} --any-size")).ok();
     world.st("worker wait w1").ok();
+    let packs = world.sh("find \"$ST_HOME/shadow\" -name '*.pack'").ok().out;
+    assert!((1..10).contains(&packs.lines().count()), "{packs}");
     world.st("worker merge w1 --commit").ok();
     assert!(!world.has("19999") && world.has("19998"));
 }

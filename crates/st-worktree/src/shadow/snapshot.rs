@@ -1,7 +1,6 @@
 //! Keeping a shadow and its folder in step, in both directions.
 
 use std::collections::HashSet;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::inventory::Inventory;
@@ -12,6 +11,9 @@ use crate::{Checkout, CommitId, Error, Result, TreeId, Worktree, apply, disk};
 
 /// Followed by a tree: the modes that the folder is to get once it holds that tree.
 const PENDING: &str = "st-modes-for-";
+const SMALLEST_BATCH: usize = 4_000;
+/// Each one writes the whole index.
+const MOST_BATCHES: usize = 20;
 
 impl Checkout {
     /// Brings a shadow's `HEAD` in line with its folder, and gives what is left out: what a `.gitignore`
@@ -65,16 +67,18 @@ impl Checkout {
                 .input_paths(gone)
                 .run()?;
         }
-        let mut counter = Counter {
-            progress,
-            done: 0,
-            total: listed.len() + kept.len(),
-        };
-        // Each file is then streamed into one pack, which is far quicker than an object file for each.
-        git.call_with("update-index", &["core.bigFileThreshold=0"])
-            .args(["--add", "--remove", "--replace", "--verbose"])
-            .input_paths(inventory.files.iter().map(|(path, _)| path).chain(kept))
-            .stream(&mut counter)?;
+        let paths = Vec::from_iter(inventory.files.iter().map(|(path, _)| path).chain(kept));
+        // Each batch is streamed into one pack, which is far quicker than an object file for each file. Git
+        // cannot tell of its progress meanwhile: `--verbose` would have it end the pack at every file.
+        let (size, mut done) = (SMALLEST_BATCH.max(paths.len() / MOST_BATCHES), 0);
+        for batch in paths.chunks(size) {
+            git.call_with("update-index", &["core.bigFileThreshold=0"])
+                .args(["--add", "--remove", "--replace"])
+                .input_paths(batch)
+                .run()?;
+            done += batch.len();
+            progress(Progress::new("taking a snapshot", done, Some(paths.len())));
+        }
         Modes::unusual(&inventory.files, &self.git_dir).note(&self.git_dir)?;
 
         let tree: TreeId = git.call("write-tree").id()?;
@@ -133,29 +137,6 @@ impl Checkout {
             }
             disk::remove(&self.git_dir.join(&*name))?;
         }
-        Ok(())
-    }
-}
-
-/// Git prints a line for each file that it has taken.
-struct Counter<'a> {
-    progress: OnProgress<'a>,
-    done: usize,
-    total: usize,
-}
-
-impl Write for Counter<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.done += bytes.iter().filter(|&&byte| byte == b'\n').count();
-        (self.progress)(Progress::new(
-            "taking a snapshot",
-            self.done.min(self.total),
-            Some(self.total),
-        ));
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
 }
