@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
 use std::ops::{Deref, DerefMut};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, ChildStdout, Command, Output, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -30,6 +31,7 @@ impl World {
     /// A folder without git, with a `README.md`, for a user who has no git identity.
     pub(crate) fn plain() -> Self {
         let world = Self::around(Scratch::plain());
+        world.write("home/.gitconfig", "[user]\nuseConfigOnly = true\n");
         world.put("README.md", "hello\n");
         world
     }
@@ -247,6 +249,25 @@ impl World {
         command.spawn().unwrap()
     }
 
+    /// Starts an `st` that goes on until the result is dropped.
+    pub(crate) fn keep_running(&self, line: &str) -> Running {
+        let mut command = self.st_command(line);
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let output = BufReader::new(child.stdout.take().unwrap());
+        Running { child, output }
+    }
+
+    /// Starts `st web`, and gives its address.
+    pub(crate) fn web(&self) -> (Running, String) {
+        let mut server = self.keep_running("web");
+        let url = server.line();
+        (server, url)
+    }
+
     pub(crate) fn finish(&self, child: Child) -> Ran {
         self.ran(child.wait_with_output().unwrap())
     }
@@ -383,6 +404,32 @@ impl fmt::Display for Ran {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = format!("{}{}[exit {}]", self.out, self.err, self.code);
         f.write_str(&text.replace(&self.scratch, "$SCRATCH"))
+    }
+}
+
+/// An `st` that is spoken to in lines.
+pub(crate) struct Running {
+    child: Child,
+    output: BufReader<ChildStdout>,
+}
+
+impl Running {
+    #[track_caller]
+    pub(crate) fn line(&mut self) -> String {
+        let mut line = String::new();
+        assert_ne!(self.output.read_line(&mut line).unwrap(), 0, "it ended");
+        line.trim_end().to_owned()
+    }
+
+    pub(crate) fn say(&mut self, line: impl fmt::Display) {
+        writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 }
 

@@ -15,6 +15,7 @@ const LLAMA: &str = "llama_server";
 pub(crate) fn test(root: &Path, filter: &[String]) -> Result<()> {
     let tools = Tools::open(root)?;
     tools.need_agents()?;
+    tools.need_browser()?;
     tools.need_program("tmux", "-V")?;
     let mut filter = Vec::from_iter(filter.iter().map(String::as_str));
     if filter.iter().any(|name| name.contains("llama")) {
@@ -32,8 +33,10 @@ pub(crate) fn test(root: &Path, filter: &[String]) -> Result<()> {
 pub(crate) fn lint(root: &Path) -> Result<()> {
     let tools = Tools::open(root)?;
     tools.need_program("shellcheck", "--version")?;
+    let modules = tools.need_linters()?.join("node_modules");
     let shell = Shell::new(root)
         .path_first(&tools.finish())?
+        .env("NODE_PATH", &modules)
         .env("RUSTDOCFLAGS", "-D warnings");
 
     for args in [
@@ -43,6 +46,13 @@ pub(crate) fn lint(root: &Path) -> Result<()> {
     ] {
         shell.run("cargo", args.split(' '))?;
     }
+
+    let program = |name| modules.join(".bin").join(name).display().to_string();
+    shell.run(&program("eslint"), ["--max-warnings=0", "."])?;
+    shell.run(
+        &program("tsc"),
+        ["--project", "crates/st-web/assets/jsconfig.json"],
+    )?;
 
     let mut scripts = vec![root.join(".ci/run")];
     for entry in fs::read_dir(root.join(EXAMPLE).join("plan"))? {

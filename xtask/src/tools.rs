@@ -1,15 +1,17 @@
 //! Installs what the tests and lints need under `target/test-tools`, and nowhere else.
 
 mod gguf;
+mod unpack;
 
 use std::fs::{self, File};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::io;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::{env, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
+use self::unpack::{unpack_chromium, unpack_conda, unpack_debian};
 use crate::shell::Shell;
 
 /// Each agent's executable, npm package and version.
@@ -19,6 +21,17 @@ const AGENTS: [(&str, &str, &str); 4] = [
     ("opencode", "opencode-ai", "1.19.5"),
     ("pi", "@mariozechner/pi-coding-agent", "0.73.1"),
 ];
+
+const PLAYWRIGHT: (&str, &str) = ("playwright-core", "1.64.1");
+const LINTERS: [(&str, &str); 4] = [
+    ("eslint", "10.17.0"),
+    ("@eslint/js", "10.0.1"),
+    ("globals", "17.15.1"),
+    ("typescript", "5.9.3"),
+];
+
+/// Unpacks the named package into a folder, and gives its program.
+type Unpack = fn(&str, &Path) -> Result<PathBuf>;
 
 /// The build of llama.cpp from conda-forge, and the model that it serves.
 const LLAMA: &str = "llama.cpp=9222=cpu*";
@@ -45,31 +58,46 @@ impl Tools {
         self.dir.join("bin")
     }
 
-    /// Installs the agent CLIs, unless exactly these versions are there.
     pub(crate) fn need_agents(&self) -> Result<()> {
-        let versions = AGENTS
-            .iter()
-            .map(|(_, package, version)| (*package, *version));
+        let packages = AGENTS.map(|(_, package, version)| (package, version));
+        self.need_npm(".", &packages, &AGENTS.map(|(name, ..)| name))
+    }
+
+    /// Installs Playwright, and Debian's Chromium unless one is on the `PATH`.
+    pub(crate) fn need_browser(&self) -> Result<()> {
+        self.need_npm("browser", &[PLAYWRIGHT], &["playwright-core"])?;
+        let sources = [("apt-get", (|_, dir| unpack_chromium(dir)) as Unpack)];
+        self.need("chromium", "--version", &sources)
+    }
+
+    /// Installs ESLint and TypeScript, and returns the folder that holds them.
+    pub(crate) fn need_linters(&self) -> Result<PathBuf> {
+        self.need_npm("linters", &LINTERS, &["eslint", "tsc"])?;
+        Ok(self.dir.join("linters"))
+    }
+
+    /// Installs `packages` in `folder`, unless exactly these versions are there with their `programs`.
+    fn need_npm(&self, folder: &str, packages: &[(&str, &str)], programs: &[&str]) -> Result<()> {
         let manifest = json!({
             "private": true,
-            "dependencies": versions.collect::<serde_json::Value>(),
+            "dependencies": packages.iter().copied().collect::<serde_json::Value>(),
             // Their install scripts put the native executable in place, and npm 11 runs only
             // the scripts that are allowed here.
             "allowScripts": {"@anthropic-ai/claude-code": true, "opencode-ai": true},
         })
         .to_string();
-        let modules = self.dir.join("node_modules");
+        let modules = self.dir.join(folder).join("node_modules");
         let receipt = modules.join(".installed-from");
         let is_complete = |modules: &Path| {
-            AGENTS
+            programs
                 .iter()
-                .all(|(name, ..)| modules.join(".bin").join(name).exists())
+                .all(|name| modules.join(".bin").join(name).exists())
         };
         if is_complete(&modules) && fs::read_to_string(&receipt).is_ok_and(|old| old == manifest) {
             return Ok(());
         }
 
-        which::which("npm").context("the tests need Node.js 20.6 or later, with npm")?;
+        which::which("npm").context("this needs Node.js 20.19 or later, with npm")?;
         // Installed aside, so that an interrupted download is never taken for a whole one.
         let staging = self.empty_folder("staging")?;
         fs::write(staging.join("package.json"), &manifest)?;
@@ -78,10 +106,11 @@ impl Tools {
         let installed = staging.join("node_modules");
         ensure!(
             is_complete(&installed),
-            "npm did not install every agent in {}",
+            "npm did not install all of {programs:?} in {}",
             staging.display()
         );
         remove(&modules)?;
+        fs::create_dir_all(self.dir.join(folder))?;
         fs::rename(installed, &modules)?;
         fs::write(receipt, manifest)?;
         remove(&staging)
@@ -89,6 +118,14 @@ impl Tools {
 
     /// Unpacks the package `name` unless its program already answers to `probe`.
     pub(crate) fn need_program(&self, name: &str, probe: &str) -> Result<()> {
+        self.need(
+            name,
+            probe,
+            &[("micromamba", unpack_conda), ("apt-get", unpack_debian)],
+        )
+    }
+
+    fn need(&self, name: &str, probe: &str, sources: &[(&str, Unpack)]) -> Result<()> {
         let link = self.dir.join("bin").join(name);
         let works = |program: &Path| {
             duct::cmd!(program, probe)
@@ -106,12 +143,8 @@ impl Tools {
             return Ok(());
         }
 
-        let sources = [
-            ("micromamba", unpack_conda as fn(&str, &Path) -> _),
-            ("apt-get", unpack_debian),
-        ];
         for (client, unpack) in sources
-            .into_iter()
+            .iter()
             .filter(|(client, _)| which::which(client).is_ok())
         {
             match unpack(name, &self.empty_folder(name)?) {
@@ -156,68 +189,6 @@ impl Tools {
         fs::create_dir(&dir)?;
         Ok(dir)
     }
-}
-
-fn unpack_conda(name: &str, dir: &Path) -> Result<PathBuf> {
-    let args = "create --yes --quiet --override-channels --channel conda-forge --prefix ./env";
-    let shell = Shell::new(dir).env("MAMBA_ROOT_PREFIX", dir.join("mamba"));
-    shell.run("micromamba", args.split(' ').chain([name]))?;
-    Ok(dir.join("env/bin").join(name))
-}
-
-/// Downloads a package and the libraries that the system lacks for it. Apt gets package
-/// lists and a cache of its own, so this needs no root and changes nothing outside `dir`.
-fn unpack_debian(name: &str, dir: &Path) -> Result<PathBuf> {
-    fs::create_dir_all(dir.join("lists/partial"))?;
-    fs::create_dir_all(dir.join("cache/archives/partial"))?;
-    let options = [
-        format!("-oDir::State::Lists={}/lists", dir.display()),
-        format!("-oDir::Cache={}/cache", dir.display()),
-        "-oDebug::NoLocking=true".to_owned(),
-        "-qq".to_owned(),
-    ];
-    let shell = Shell::new(dir);
-    let apt = |args: &[&str]| {
-        shell.run(
-            "apt-get",
-            options
-                .iter()
-                .map(String::as_str)
-                .chain(args.iter().copied()),
-        )
-    };
-    apt(&["update"])?;
-    apt(&[
-        "install",
-        "--download-only",
-        "--reinstall",
-        "--no-install-recommends",
-        name,
-    ])?;
-    for entry in fs::read_dir(dir.join("cache/archives"))? {
-        let package = entry?.path();
-        if package.extension() == Some("deb".as_ref()) {
-            shell.run(
-                "dpkg-deb",
-                [Path::new("--extract"), &package, Path::new("root")],
-            )?;
-        }
-    }
-
-    let root = dir.join("root");
-    let libraries = ["lib", "usr/lib"]
-        .iter()
-        .flat_map(|lib| fs::read_dir(root.join(lib)));
-    let libraries = env::join_paths(libraries.flatten().flatten().map(|entry| entry.path()))?;
-    let script = format!(
-        "#!/bin/sh\nLD_LIBRARY_PATH={} exec {} \"$@\"\n",
-        shlex::try_quote(&libraries.to_string_lossy())?,
-        shlex::try_quote(&root.join("usr/bin").join(name).to_string_lossy())?,
-    );
-    let launcher = dir.join(name);
-    fs::write(&launcher, script)?;
-    fs::set_permissions(&launcher, fs::Permissions::from_mode(0o755))?;
-    Ok(launcher)
 }
 
 /// Removes a folder, or a symbolic link without following it, if it is there.

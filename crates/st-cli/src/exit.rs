@@ -45,6 +45,10 @@ pub(crate) enum Failure {
     Engine(#[from] st_tasks::Error),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
+    #[error(transparent)]
+    Web(#[from] st_web::Error),
+    #[error("cannot speak MCP: {0}")]
+    Mcp(String),
     #[error("cannot catch Ctrl-C: {0}")]
     Signal(#[from] ctrlc::Error),
 }

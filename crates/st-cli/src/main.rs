@@ -2,7 +2,9 @@
 
 mod args;
 mod commands;
+mod complete;
 mod exit;
+mod mcp;
 mod progress;
 mod ui;
 mod view;
@@ -29,7 +31,10 @@ fn main() -> ExitCode {
             return pass_on(st_tasks::agent_helper(rest).map_err(Error::from));
         }
         [_, role, rest @ ..] if role == GUARD_COMMAND => return pass_on(st_tasks::guard(rest)),
-        _ => Cli::parse_from(args).run(),
+        _ => {
+            complete::answer_the_shell();
+            Cli::parse_from(args).run()
+        }
     };
     outcome.unwrap_or_else(Failure::report).into()
 }

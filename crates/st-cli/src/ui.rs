@@ -74,6 +74,13 @@ impl Ui {
         self.data(data, |_| String::new())
     }
 
+    pub(crate) fn screen(&self) -> Screen {
+        Screen {
+            json: self.json,
+            shown: String::new(),
+        }
+    }
+
     /// Passes on what `write` writes. With `--json`, that becomes the text under `key` in `data`.
     pub(crate) fn stream(
         &self,
@@ -91,6 +98,38 @@ impl Ui {
         match write(&mut out) {
             Err(error) if !out.closed => Err(error.into()),
             _ => Ok(()),
+        }
+    }
+}
+
+/// Data that is shown again when it changes: in its place on a terminal, and else after the last.
+pub(crate) struct Screen {
+    json: bool,
+    shown: String,
+}
+
+impl Screen {
+    /// Says whether anybody still reads.
+    pub(crate) fn show<T: Serialize>(
+        &mut self,
+        data: &T,
+        view: impl FnOnce(&T) -> String,
+    ) -> io::Result<bool> {
+        const CLEAR: &[u8] = b"\x1b[H\x1b[2J";
+        let text = match self.json {
+            true => serde_json::to_string(data)? + "\n",
+            false => format!("{}\n\n", view(data).trim_end()),
+        };
+        if text == self.shown {
+            return Ok(true);
+        }
+        if !self.json && io::stdout().is_terminal() {
+            io::stdout().write_all(CLEAR)?;
+        }
+        self.shown = text;
+        match anstream::stdout().write_all(self.shown.as_bytes()) {
+            Err(error) if is_closed(&error) => Ok(false),
+            written => written.map(|()| true),
         }
     }
 }

@@ -9,6 +9,7 @@ use st_agents::hook::Setup;
 
 use crate::error::{Error, Result};
 use crate::project::Project;
+use crate::skills::Skill;
 
 /// One thing that `st` relies on.
 #[derive(Clone, Debug, Serialize)]
@@ -64,6 +65,7 @@ impl Project {
                 "tmux",
                 version("tmux", "-V", "workers can only run headless"),
             ),
+            Finding::new("state", Ok(self.home.root().display().to_string())),
             Finding::new("write guard", guard.map_err(lack)),
         ];
         for agent in Agent::CODING.into_iter().filter_map(Agent::builtin) {
@@ -80,8 +82,8 @@ impl Project {
         findings
     }
 
-    /// Puts the hook that adopted workers need into an agent's own settings, or with `remove` takes
-    /// it out. Gives the files that changed.
+    /// Puts the skills, and the hook that adopted workers need, into an agent's own settings, or with
+    /// `remove` takes them out. Gives the files that changed.
     pub fn set_up_agent(&self, name: &str, remove: bool) -> Result<Vec<PathBuf>> {
         self.coordinator_only()?;
         let agent = Agent::builtin(name).filter(Agent::converses);
@@ -89,6 +91,9 @@ impl Project {
             name: name.to_owned(),
             known: Agent::CODING.map(String::from).into(),
         })?)?;
+        let setup = Skill::ALL.iter().fold(setup, |setup, skill| {
+            setup.with_skill(&format!("st-{}", skill.name()), skill.text())
+        });
         let program = self.environment.program.clone().into();
         let hook = [
             program,

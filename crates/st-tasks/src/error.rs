@@ -108,6 +108,8 @@ pub enum Error {
     AlreadyPicked(Id),
     #[error("{} waits for one of its workers to be picked", .0.name())]
     NotPicked(Id),
+    #[error("{} has changed its work since you looked at it; nothing was merged", .0.name())]
+    ChangedSince(Id),
     #[error("a person has yet to approve {}; nothing was merged", .0.name())]
     NotReviewed(Id),
     #[error("{} would be picked without what it has not committed; nothing was merged", id.name())]

@@ -66,9 +66,11 @@ mod project;
 mod prompt;
 mod reader;
 mod report;
+mod review;
 mod runs;
 mod schedule;
 mod site;
+mod skills;
 mod start;
 mod store;
 mod supervisor;
@@ -105,12 +107,14 @@ pub use reader::{Answer, AskOptions};
 pub use report::{
     AttemptReport, GateReport, Status, TaskReport, TaskSummary, WorkerState, WorkerSummary,
 };
+pub use review::Review;
 pub use runs::RunSummary;
 pub use schedule::{RunEvent, RunOptions, RunOutcome};
+pub use skills::Skill;
 pub use st_agents::{Tokens, helper as agent_helper};
 pub use st_gates::kdl::{Problem, Problems};
 pub use st_gates::{Evidence, Fields, Verdict};
-pub use st_worktree::{Change, DiffFormat};
+pub use st_worktree::{Change, CommitId, DiffFormat, Tally, TreeId};
 pub use start::{Placement, StartOptions};
 pub use supervisor::supervise;
 pub use text::Text;

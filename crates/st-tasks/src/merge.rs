@@ -2,7 +2,7 @@
 //! user's checkout moves only for one that is cleared.
 
 use serde::Serialize;
-use st_worktree::{Checkout, CommitId, MergeStyle, Snapshot};
+use st_worktree::{Checkout, CommitId, MergeStyle, Snapshot, TreeId};
 
 use crate::error::{Error, Result, THE_FOLDER, lossy};
 use crate::machine::TaskState;
@@ -24,6 +24,9 @@ pub struct MergeOptions {
     pub squash: bool,
     /// Merge whatever the gates say. This is recorded.
     pub no_gates: bool,
+    /// Merge only if the worker's files are still this [`Review::tree`](crate::Review::tree). A
+    /// conflict then leaves its worktree as it is.
+    pub tree: Option<TreeId>,
 }
 
 /// What a merge did.
@@ -64,8 +67,12 @@ impl Project {
                     id: task.id,
                 });
             }
-            self.merge(&task, task.require_tree()?.work()?, options, None)
-                .await
+            let work = task.require_tree()?.work()?;
+            if let Some(seen) = &options.tree {
+                require_seen(&task, &work, seen)?;
+                try_out(&task, &work)?;
+            }
+            self.merge(&task, work, options, None).await
         };
         let merged = match task.state().is_active() && options.no_gates {
             true => self.block_on(None, merge(task)),
@@ -220,6 +227,27 @@ impl Project {
             }
         })
     }
+}
+
+pub(crate) fn require_seen(task: &Task, work: &Snapshot, seen: &TreeId) -> Result<()> {
+    match work.tree == *seen {
+        true => Ok(()),
+        false => Err(Error::ChangedSince(task.id.clone())),
+    }
+}
+
+/// Fails as a merge of all of `work` would for a conflict, without committing in the worktree.
+pub(crate) fn try_out(task: &Task, work: &Snapshot) -> Result<()> {
+    let worktree = &task.require_tree()?.worktree;
+    let (trial, into) = (
+        worktree.record(work, "Trial")?,
+        destination(worktree.checkout(), task, None)?,
+    );
+    let turn = worktree.checkout().merge_turn()?;
+    let tried = turn.prepare(&trial, "Trial", MergeStyle::Squash);
+    tried
+        .map(drop)
+        .map_err(|error| in_our_words(error, task, &into))
 }
 
 /// What to call the place that a merge goes to. With a `target`, the checkout must be on that.

@@ -1,7 +1,7 @@
 //! Reading what a worker printed: its log, and the screen of its window.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use crate::error::{Doing, Result};
 use crate::home::make_private;
@@ -10,6 +10,30 @@ use crate::watch::{Watch, watch_paths};
 use crate::workers::live_pane;
 
 impl Project {
+    /// The last whole lines of a worker's output that fit in `bytes`, and the screen of its window.
+    pub fn output_tail(&self, worker: &str, bytes: u64) -> Result<String> {
+        let task = self.resolve_worker(worker)?;
+        let (path, mut tail) = (self.home.logs(&task.id).output(), Vec::new());
+        if path.exists() {
+            let mut log = File::open(&path).at("open", &path)?;
+            let start = log
+                .metadata()
+                .at("read", &path)?
+                .len()
+                .saturating_sub(bytes);
+            let read = log.seek(SeekFrom::Start(start));
+            read.and_then(|_| log.take(bytes).read_to_end(&mut tail))
+                .at("read", &path)?;
+            let broken = tail
+                .iter()
+                .position(|&byte| byte == b'\n')
+                .filter(|_| start > 0);
+            tail.drain(..broken.map_or(0, |end| end + 1));
+        }
+        let screen = live_pane(&task).and_then(|pane| pane.capture().ok());
+        Ok(String::from_utf8_lossy(&tail).into_owned() + screen.unwrap_or_default().trim_end())
+    }
+
     /// Writes a worker's output. With `follow`, it goes on until the worker has ended; a window's
     /// new lines then come whenever its state changes.
     pub fn read_output(&self, worker: &str, follow: bool, out: &mut dyn Write) -> Result<()> {

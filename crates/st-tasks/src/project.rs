@@ -139,7 +139,8 @@ impl Project {
         }
     }
 
-    pub(crate) fn open_idle(environment: Environment) -> Result<Self> {
+    /// As [`Self::open`], but it starts nothing. For a quick look, as by a shell's completion.
+    pub fn open_idle(environment: Environment) -> Result<Self> {
         let home = Home::open(&environment.home)?;
         let store = Store::open(&home)?;
         let (place, caller) = store.read(|view| {

@@ -27,6 +27,8 @@ const DEFAULT_QUESTION: &str =
     "Explain what this change does, and say what in it is wrong, risky or missing.";
 /// How much of the diff goes into the prompt. The rest is a file away.
 const DIFF_BYTES: usize = 100_000;
+/// An agent's last message is cut at 8 KiB.
+const LONG_ANSWER: usize = 8_000;
 const TASK_CHARS: usize = 20_000;
 
 /// How to ask.
@@ -55,7 +57,7 @@ pub struct Answer {
     pub pane: Option<String>,
     /// The file with all that the agent printed.
     pub log: PathBuf,
-    /// What weakens the promise that it only reads.
+    /// What the user should know, as that nothing guards its commands.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
@@ -124,7 +126,18 @@ impl Project {
         });
         running.stop();
         let why = match exit? {
-            Exit::Success if setup.agent.converses() => return Ok(answer),
+            Exit::Success if setup.agent.converses() => {
+                if answer
+                    .answer
+                    .as_ref()
+                    .is_some_and(|said| said.len() > LONG_ANSWER)
+                {
+                    answer
+                        .warnings
+                        .push(format!("the whole answer is in {}", answer.log.display()));
+                }
+                return Ok(answer);
+            }
             Exit::Success => {
                 let output = fs::read(&answer.log).at("read", &answer.log)?;
                 answer.answer = Some(String::from_utf8_lossy(&output).into_owned());
@@ -167,13 +180,7 @@ impl Project {
         launch.readable = vec![own, task.require_tree()?.worktree.path().to_owned()];
         launch.extra_args.clone_from(&setup.args);
         launch.read_only = true;
-        let st = |role: &str| vec![self.environment.program.clone().into(), role.into()];
-        let bounded = |role| [st(role), vec![bounds.clone().into()]].concat();
-        launch.helper = st(crate::AGENT_COMMAND);
-        launch.edit_hook = bounded(crate::HOOK_COMMAND);
-        if !setup.unguarded {
-            launch.wrapper = bounded(crate::GUARD_COMMAND);
-        }
+        self.confine(&mut launch, setup, &bounds);
         Ok(launch)
     }
 

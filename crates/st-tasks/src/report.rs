@@ -460,6 +460,11 @@ impl Project {
             .read(|view| TaskReport::of(view, &store::load_key(view, key)?))
     }
 
+    /// One worker, of any run.
+    pub fn worker(&self, worker: &str) -> Result<WorkerSummary> {
+        WorkerSummary::of(&self.resolve_worker(worker)?)
+    }
+
     /// The current run's workers, oldest first.
     pub fn workers(&self) -> Result<Vec<WorkerSummary>> {
         self.store.read(|view| match self.current_run(view)? {

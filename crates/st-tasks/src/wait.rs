@@ -1,5 +1,6 @@
 //! Waiting for a task that can start, or for workers to end.
 
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use st_graph::View;
@@ -73,6 +74,21 @@ impl Project {
                     (true, true, false) => return Ok(Next::HeldBack(lost)),
                     (true, true, true) => return Ok(Next::AllDone),
                 }
+            }
+        })
+    }
+
+    /// Calls `look` now, and again whenever something on record may have changed, until it breaks off.
+    pub fn watch<T>(&self, mut look: impl FnMut() -> ControlFlow<T>) -> Result<T> {
+        self.block_on(None, async {
+            let mut watch = Watch::new(self)?;
+            loop {
+                if let ControlFlow::Break(value) = look() {
+                    return Ok(value);
+                }
+                let active = self.run_tasks(Scope::All, &TaskState::ACTIVE)?;
+                let supervised = active.iter().filter(|task| !task.awaits_pick());
+                watch.changed(supervised.map(|task| task.key)).await?;
             }
         })
     }

@@ -7,7 +7,7 @@ use crate::error::Doing;
 use crate::git::{self, Call, Git};
 use crate::index::PrivateIndex;
 use crate::unsaved::Reach;
-use crate::{CommitId, Result, TreeId, Worktree, os};
+use crate::{Checkout, CommitId, Result, TreeId, Worktree, os};
 
 /// How [`Worktree::diff`] shows changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +107,38 @@ impl Worktree {
             tree,
             nested,
         })
+    }
+}
+
+impl Checkout {
+    /// The files in which `tree` differs from `base`.
+    pub fn changes(&self, base: &CommitId, tree: &TreeId) -> Result<Vec<Change>> {
+        let git = self.repository();
+        let call = git.diff_tree().args(["--find-renames", "--numstat", "-z"]);
+        Ok(parse_numstat(
+            &call.args([base.as_str(), tree.as_str()]).bytes()?,
+        ))
+    }
+
+    /// Writes the patch from `base` to `tree` for `paths`, which are no patterns. A file that was
+    /// moved needs both of its own.
+    pub fn patch(
+        &self,
+        base: &CommitId,
+        tree: &TreeId,
+        paths: &[PathBuf],
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        let git = self.repository();
+        let call = git.diff_tree().env("GIT_LITERAL_PATHSPECS", "1");
+        let range = [
+            "--find-renames",
+            "--patch",
+            base.as_str(),
+            tree.as_str(),
+            "--",
+        ];
+        call.args(range).args(paths).stream(out)
     }
 }
 

@@ -21,6 +21,7 @@
 //! ```
 
 mod agents;
+mod browser;
 mod github;
 mod http;
 mod isolation;
@@ -30,6 +31,7 @@ mod tmux;
 mod wait;
 
 pub use agents::Agents;
+pub use browser::Browser;
 pub use github::{GitHub, PullRequest};
 pub use isolation::isolated;
 pub use model::{Hold, Model, Request, Turn, Usage};

@@ -1,4 +1,4 @@
-//! Putting the edit hook into an agent's own settings, and taking it out. Everything else in those
+//! Putting the edit hook and skills into an agent's own settings, and taking it out. Everything else in those
 //! files stays as it is, comments and layout too.
 
 use std::ffi::OsString;
@@ -26,6 +26,10 @@ pub struct Setup {
     agent: Agent,
     /// The file that holds the hook.
     file: PathBuf,
+    /// The folder of its skills.
+    skills_dir: PathBuf,
+    /// The name and the text of each of ours.
+    skills: Vec<(String, String)>,
 }
 
 /// A file, and what it is to hold. `None` deletes it.
@@ -47,12 +51,26 @@ impl Setup {
             Kind::Pi => ("PI_CODING_AGENT_DIR", ".pi/agent", "extensions/st-edits.js"),
             _ => return Err(Error::Invalid(format!("{} has no hooks", agent.name()))),
         };
+        let root = named(variable).unwrap_or_else(|| home.join(usual));
+        let skills = if agent.0 == Kind::OpenCode {
+            "opencode/skills"
+        } else {
+            "skills"
+        };
         Ok(Self {
             agent: agent.clone(),
-            file: named(variable)
-                .unwrap_or_else(|| home.join(usual))
-                .join(file),
+            file: root.join(file),
+            skills_dir: root.join(skills),
+            skills: Vec::new(),
         })
+    }
+
+    /// Has a skill come and go with the hook. `text` is its `SKILL.md`.
+    #[must_use]
+    pub fn with_skill(mut self, name: &str, text: &str) -> Self {
+        let signed = format!("{text}\n<!-- {SIGN}; remove this line to keep your own edits -->\n");
+        self.skills.push((name.to_owned(), signed));
+        self
     }
 
     /// Whether the hook is there.
@@ -79,11 +97,22 @@ impl Setup {
     fn apply(&self, line: Option<&str>) -> Result<Vec<PathBuf>> {
         let mut changed = Vec::new();
         // All are worked out first, so that a file that does not parse changes none.
-        for (path, text) in self.edits(line)? {
+        let mut edits = self.edits(line)?;
+        for (name, text) in &self.skills {
+            let path = self.skills_dir.join(name).join("SKILL.md");
+            if read(&path)?.is_none_or(|old| old.contains(SIGN)) {
+                edits.push((path, line.map(|_| text.clone())));
+            }
+        }
+        for (path, text) in edits {
             if read(&path)? != text {
                 write(&path, text.as_deref()).context("write", &path)?;
                 changed.push(path);
             }
+        }
+        for (name, _) in self.skills.iter().filter(|_| line.is_none()) {
+            // Only an empty folder goes.
+            let _ = fs::remove_dir(self.skills_dir.join(name));
         }
         Ok(changed)
     }

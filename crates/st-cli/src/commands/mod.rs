@@ -1,15 +1,20 @@
 //! The command tree. Each subcommand is a file named as it is typed.
 
 mod attention;
+mod completions;
 mod doctor;
 mod fact;
 mod gate;
+mod man;
+mod mcp;
 mod message;
 mod mission;
 mod run;
 mod setup;
+mod skills;
 mod status;
 mod task;
+mod web;
 mod worker;
 
 use clap::Parser;
@@ -39,8 +44,13 @@ enum Command {
     Fact(fact::Args),
     Message(message::Args),
     Attention(attention::Args),
+    Web(web::Args),
+    Mcp(mcp::Args),
+    Skills(skills::Args),
     Setup(setup::Args),
     Doctor(doctor::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 /// Run many coding agents on one project: in order, each in its own worktree, and done only when
@@ -71,22 +81,34 @@ Example:
 
 impl Cli {
     pub(crate) fn run(self) -> Outcome {
-        let mut environment = Environment::from_process()?;
-        environment.run = self.run.or(environment.run);
-        let (project, ui) = (&mut Project::open(environment)?, &Ui { json: self.json });
-        project.on_progress(|line| crate::ui::say(line));
+        let ui = &Ui { json: self.json };
+        let environment = || {
+            let mut environment = Environment::from_process()?;
+            environment.run = self.run.clone().or(environment.run);
+            Ok::<_, Failure>(environment)
+        };
+        let project = || {
+            let mut project = Project::open(environment()?)?;
+            project.on_progress(|line| crate::ui::say(line));
+            Ok::<_, Failure>(project)
+        };
         match self.command {
-            Command::Task(args) => task::run(args, project, ui),
-            Command::Worker(args) => worker::run(args, project, ui),
-            Command::Run(args) => run::run(args, project, ui),
-            Command::Status(args) => status::run(args, project, ui),
-            Command::Mission(args) => mission::run(args, project, ui),
-            Command::Gate(args) => gate::run(args, project, ui),
-            Command::Fact(args) => fact::run(args, project, ui),
-            Command::Message(args) => message::run(args, project, ui),
-            Command::Attention(args) => attention::run(args, project, ui),
-            Command::Setup(args) => setup::run(args, project, ui),
-            Command::Doctor(args) => doctor::run(args, project, ui),
+            Command::Task(args) => task::run(args, &project()?, ui),
+            Command::Worker(args) => worker::run(args, &project()?, ui),
+            Command::Run(args) => run::run(args, &project()?, ui),
+            Command::Status(args) => status::run(args, &project()?, ui),
+            Command::Mission(args) => mission::run(args, &mut project()?, ui),
+            Command::Gate(args) => gate::run(args, &project()?, ui),
+            Command::Fact(args) => fact::run(args, &project()?, ui),
+            Command::Message(args) => message::run(args, &project()?, ui),
+            Command::Attention(args) => attention::run(args, &project()?, ui),
+            Command::Web(args) => web::run(args, environment()?, ui),
+            Command::Mcp(args) => mcp::run(args, environment()?),
+            Command::Skills(args) => skills::run(args, ui),
+            Command::Setup(args) => setup::run(args, &project()?, ui),
+            Command::Doctor(args) => doctor::run(args, &project()?, ui),
+            Command::Completions(args) => completions::run(args, ui),
+            Command::Man(args) => man::run(args, ui),
         }
     }
 }

@@ -2,13 +2,13 @@
 
 use crate::commands::prelude::*;
 
-/// Add the hook that adopted workers need to an agent's own settings
+/// Add st's skills, and the hook that adopted workers need, to an agent's own settings
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  st setup claude")]
 pub(crate) struct Args {
     /// claude, codex, opencode or pi
     agent: String,
-    /// Take it out again
+    /// Take them out again
     #[arg(long)]
     remove: bool,
 }

@@ -1,5 +1,6 @@
 //! The engine's reports as text for people. Nothing here prints or decides.
 
+pub(crate) mod data;
 mod facts;
 mod fan;
 pub(crate) mod graph;

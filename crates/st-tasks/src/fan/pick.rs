@@ -4,14 +4,14 @@
 use serde::Serialize;
 use st_gates::Stage;
 use st_graph::Change;
-use st_worktree::MergeStyle;
+use st_worktree::TreeId;
 
 use super::best::best;
 use super::{Pick, follow, members};
 use crate::error::{Error, Result};
 use crate::lease::Lease;
 use crate::machine::{Event, TaskState};
-use crate::merge::{MergeOptions, Merged, awaits_merge, destination, in_our_words, is_accepted};
+use crate::merge::{MergeOptions, Merged, awaits_merge, is_accepted, require_seen, try_out};
 use crate::name::Id;
 use crate::project::Project;
 use crate::task::{Target, Task};
@@ -31,6 +31,8 @@ pub struct PickOptions {
     pub best: bool,
     /// Take it whatever its gates say. This is recorded.
     pub no_gates: bool,
+    /// Take it only if its files are still this [`Review::tree`](crate::Review::tree).
+    pub tree: Option<TreeId>,
 }
 
 /// What a pick did.
@@ -128,6 +130,7 @@ impl Project {
             });
         }
         let (checkout, work) = (tree.worktree.checkout(), tree.work()?);
+        (options.tree.iter()).try_for_each(|seen| require_seen(member, &work, seen))?;
         let unreviewed = !options.no_gates && self.is_unreviewed(member)?;
         if unreviewed && !options.commit && !work.uncommitted.is_empty() {
             return Err(Error::PickUncommitted {
@@ -137,13 +140,7 @@ impl Project {
         }
         // A conflict is to leave the worktree as it is, so look for one before committing there.
         if unreviewed || (options.commit && !work.uncommitted.is_empty()) {
-            let (trial, into) = (
-                tree.worktree.record(&work, "Trial")?,
-                destination(checkout, member, None)?,
-            );
-            let turn = checkout.merge_turn()?;
-            let tried = turn.prepare(&trial, "Trial", MergeStyle::Squash);
-            tried.map_err(|error| in_our_words(error, member, &into))?;
+            try_out(member, &work)?;
         }
         if unreviewed {
             return Ok((
@@ -156,6 +153,7 @@ impl Project {
         let how = MergeOptions {
             commit: options.commit,
             no_gates: options.no_gates,
+            tree: options.tree.clone(),
             ..MergeOptions::default()
         };
         let merged = self.merge_alone(member.clone(), &how)?;

@@ -7,6 +7,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use st_agents::Launch;
 use st_graph::View;
 use st_worktree::{Checkout, IgnoredFolders};
 
@@ -14,7 +15,8 @@ use super::{Territory, refusals};
 use crate::error::{Doing, Error, Result};
 use crate::home::{Home, make_private};
 use crate::name::Id;
-use crate::task::Task;
+use crate::project::Project;
+use crate::task::{AgentSetup, Task};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Bounds {
@@ -209,6 +211,19 @@ impl Bounds {
             }
         }
         names
+    }
+}
+
+impl Project {
+    /// Has the agent's hook, and its guard unless that is turned off, hold it to the bounds in `file`.
+    pub(crate) fn confine(&self, launch: &mut Launch, setup: &AgentSetup, file: &Path) {
+        let st = |role: &str| vec![self.environment.program.clone().into(), role.into()];
+        let bounded = |role| [st(role), vec![file.into()]].concat();
+        launch.helper = st(crate::AGENT_COMMAND);
+        launch.edit_hook = bounded(crate::HOOK_COMMAND);
+        if !setup.unguarded {
+            launch.wrapper = bounded(crate::GUARD_COMMAND);
+        }
     }
 }
 

@@ -220,13 +220,7 @@ impl Supervisor<'_> {
         (project.store).update(task.key, |task, change| {
             Bounds::publish(change, &project.home, task)
         })?;
-        let st = |role: &str| vec![project.environment.program.clone().into(), role.into()];
-        let bounded = |role| [st(role), vec![logs.bounds().into()]].concat();
-        launch.helper = st(crate::AGENT_COMMAND);
-        launch.edit_hook = bounded(crate::HOOK_COMMAND);
-        if !worker.agent()?.unguarded {
-            launch.wrapper = bounded(crate::GUARD_COMMAND);
-        }
+        project.confine(&mut launch, worker.agent()?, &logs.bounds());
         let title = task.id.name().as_str();
         Live::new(|on_event| launch.start(&worker.host, title, on_event).map(Some))
     }

@@ -8,6 +8,7 @@ use super::prelude::*;
 
 /// See and answer what needs a person
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  st attention ls")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,

@@ -9,6 +9,7 @@ use super::prelude::*;
 
 /// Set and read the facts that products and predicates look at
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  st fact list")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,

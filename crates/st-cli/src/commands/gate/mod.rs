@@ -6,6 +6,7 @@ use super::prelude::*;
 
 /// Run gates without a task
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  st gate check gates.kdl")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,

@@ -8,6 +8,7 @@ use super::prelude::*;
 
 /// Leave and read messages
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  st message list")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,

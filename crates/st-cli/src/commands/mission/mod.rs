@@ -7,6 +7,7 @@ use super::prelude::*;
 
 /// Check and run missions written in KDL
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  st mission check release.kdl")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,

@@ -11,6 +11,7 @@ use super::prelude::*;
 
 /// Keep sets of tasks apart: open, switch, merge and remove runs
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  st run list")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,

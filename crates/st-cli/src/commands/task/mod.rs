@@ -17,6 +17,7 @@ use super::prelude::*;
 
 /// Declare tasks and their order, and run them
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  st task list")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,

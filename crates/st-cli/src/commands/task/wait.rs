@@ -3,7 +3,6 @@
 use crate::args::PatienceArgs;
 use crate::commands::prelude::*;
 use crate::{ui, view};
-use serde_json::json;
 use st_tasks::Next;
 
 /// Wait until a task can start, and print its name
@@ -20,35 +19,27 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
-    match project.wait_for_task(args.patience.timeout)? {
-        Next::Start(name) => {
-            ui.data(&json!({ "outcome": "ready", "name": name }), |_| {
-                name.to_string()
-            })?;
-            Ok(Exit::Success)
+    let next = project.wait_for_task(args.patience.timeout)?;
+    let (mut name, data) = (String::new(), view::data::next(&next));
+    let exit = match next {
+        Next::Start(ready) => {
+            name = ready.to_string();
+            Exit::Success
         }
         Next::AllDone => {
-            ui.done(
-                &json!({ "outcome": "done", "name": null }),
-                "every task is done",
-            )?;
-            Ok(Exit::AllDone)
+            ui::say("every task is done");
+            Exit::AllDone
         }
         Next::HeldBack(lost) => {
-            let data = json!({ "outcome": "held-back", "name": null, "failed": lost });
-            ui.done(&data, view::held_back(&lost))?;
-            Ok(Exit::HeldBack)
+            ui::say(view::held_back(&lost));
+            Exit::HeldBack
         }
         Next::Blocked(reasons) => {
             reasons.iter().for_each(ui::explain);
-            let steps = reasons
-                .iter()
-                .map(|it| json!({ "why": it.to_string(), "fix": it.hint() }));
-            let data =
-                json!({ "outcome": "blocked", "name": null, "blocked": Vec::from_iter(steps) });
-            ui.data(&data, |_| String::new())?;
-            Ok(Exit::CallersMove)
+            Exit::CallersMove
         }
-        _ => Ok(Exit::CallersMove),
-    }
+        _ => Exit::CallersMove,
+    };
+    ui.data(&data, |_| name)?;
+    Ok(exit)
 }

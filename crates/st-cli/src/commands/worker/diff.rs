@@ -21,20 +21,12 @@ pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
     } else {
         Vec::new()
     };
-    let files = changes.iter().map(|change| {
-        json!({
-        "path": change.path.to_string_lossy(),
-        "renamed_from": change.renamed_from.as_ref().map(|path| path.to_string_lossy()),
-        "added": change.added,
-        "removed": change.removed,
-        })
-    });
     let format = if args.stat {
         DiffFormat::Stat
     } else {
         DiffFormat::Patch
     };
-    let data = json!({ "files": Vec::from_iter(files) });
+    let data = json!({ "files": crate::view::data::files(&changes) });
     ui.stream("diff", data, |out| project.diff(&args.id, format, out))?;
     Ok(Exit::Success)
 }

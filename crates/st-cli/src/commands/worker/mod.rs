@@ -24,6 +24,7 @@ use super::prelude::*;
 
 /// Start agents, talk to them, and merge what they made
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  st worker list")]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,
