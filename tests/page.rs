@@ -4,7 +4,7 @@ use st_test_support::{Browser, isolated};
 
 use crate::world::{World, in_turn};
 
-const HUMAN: &str = r#"gate "sign-off" type="human" { reviewer "person/finance"; question "Are the totals right?"; mode "feedback" }"#;
+const HUMAN: &str = r#"gate "sign-off" type="human" mode="feedback" { reviewer "person/finance"; question "Are the totals right?" }"#;
 
 /// Opens the page of `world`, and checks afterwards that the browser had nothing to complain of.
 fn browse(world: &World, steps: impl FnOnce(&mut Browser)) {

@@ -46,11 +46,20 @@ pub(crate) enum Failure {
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
     #[error(transparent)]
-    Web(#[from] st_web::Error),
+    Web(st_web::Error),
     #[error("cannot speak MCP: {0}")]
     Mcp(String),
     #[error("cannot catch Ctrl-C: {0}")]
     Signal(#[from] ctrlc::Error),
+}
+
+impl From<st_web::Error> for Failure {
+    fn from(error: st_web::Error) -> Self {
+        match error {
+            st_web::Error::Project(error) => Self::Engine(error),
+            error => Self::Web(error),
+        }
+    }
 }
 
 impl Failure {

@@ -47,13 +47,13 @@ function morph(old, fresh) {
   if (old.hasAttribute("data-keep") || old.hasAttribute("aria-busy")) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (name === "open" || name === "style" || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
   const follows = old.hasAttribute("data-follow") && old.scrollHeight - old.scrollTop - old.clientHeight < 24;
-  const wanted = new Set([...fresh.children].map((child) => child.id));
-  for (const child of [...old.children]) if (child.id && !wanted.has(child.id)) child.remove();
+  const wanted = new Set([null, ...[...fresh.children].map(idOf)]);
+  for (const child of [...old.children]) if (!wanted.has(idOf(child))) child.remove();
 
   let place = old.firstChild;
   for (const node of [...fresh.childNodes]) {
@@ -73,6 +73,15 @@ function morph(old, fresh) {
 }
 
 /**
+ * Not `node.id`, which for a form is its field of that name.
+ * @param {Node} node
+ * @returns {string | null}
+ */
+function idOf(node) {
+  return node instanceof Element ? node.getAttribute("id") : null;
+}
+
+/**
  * @param {ChildNode} node
  * @returns {ChildNode | null} the one after it
  */
@@ -89,7 +98,6 @@ function dropped(node) {
  * @returns {ChildNode | null}
  */
 function findMatch(from, node) {
-  const idOf = (/** @type {Node} */ it) => (it instanceof Element ? it.getAttribute("id") : null);
   const isSought = idOf(node) !== null || node.nodeName === "FORM";
   for (let it = from; it; it = isSought ? it.nextSibling : null) {
     if (it.nodeName === node.nodeName && idOf(it) === idOf(node)) return it;
@@ -120,8 +128,13 @@ async function fill(place, address) {
   if (place.hasAttribute("aria-busy")) return;
   place.setAttribute("aria-busy", "true");
   const [parent, hadFocus] = [place.parentElement, place === document.activeElement];
-  const content = fetch(address).then(contentOf);
-  place.replaceWith(await content.catch(() => problem("This part could not be loaded. Is st web still running?")));
+  const lost = () => problem("This part could not be loaded. Is st web still running?");
+  const content = await fetch(address).then(contentOf).catch(lost);
+  // A file that the reader has jumped to stays where it is, whatever grows above it.
+  const file = document.querySelector("section.file:focus");
+  const top = file?.getBoundingClientRect().top ?? -1;
+  place.replaceWith(content);
+  if (file && top >= 0 && top < innerHeight) scrollBy(0, file.getBoundingClientRect().top - top);
   if (hadFocus) parent?.querySelector("button")?.focus({ preventScroll: true });
   watchPending();
 }

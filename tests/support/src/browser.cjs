@@ -26,10 +26,9 @@ async function main() {
   const first = (selector) => page.locator(selector).first();
   const steps = {
     open: (url) => page.goto(url).then(() => null),
-    click: (selector) => page.locator(selector).click(),
+    click: (selector) => page.waitForLoadState().then(() => page.locator(selector).click()),
     fill: (selector, text) => page.locator(selector).fill(text),
-    press: (key) => page.keyboard.press(key),
-    scroll: (selector) => page.locator(selector).last().evaluate((it) => it.scrollIntoView()),
+    press: (key) => page.waitForLoadState().then(() => page.keyboard.press(key)),
     sees: (selector, text) => page.locator(selector).filter({ hasText: text }).first().waitFor(),
     lacks: (selector) => first(selector).waitFor({ state: "detached" }),
     value: (selector) => first(selector).inputValue(),
@@ -47,7 +46,7 @@ async function main() {
     try {
       console.log(JSON.stringify({ ok: (await steps[name](...rest)) ?? null }));
     } catch (error) {
-      console.log(JSON.stringify({ error: `${error}\n${problems.join("\n")}\n${await page.innerText("body")}` }));
+      console.log(JSON.stringify({ error: `${error}\n${problems.join("\n")}\n${(await page.innerText("body")).slice(0, 3000)}` }));
     }
   }
   await browser.close();

@@ -83,12 +83,6 @@ impl Browser {
         self.step(json!(["press", key]));
     }
 
-    /// Scrolls to the last element that matches.
-    #[track_caller]
-    pub fn scroll(&mut self, selector: &str) {
-        self.step(json!(["scroll", selector]));
-    }
-
     /// Waits until an element that matches shows `text`.
     #[track_caller]
     pub fn sees(&mut self, selector: &str, text: &str) {

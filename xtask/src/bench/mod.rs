@@ -4,6 +4,7 @@
 mod lab;
 mod missions;
 mod ownership;
+mod page;
 mod supervisor;
 mod tasks;
 mod worktrees;
@@ -25,6 +26,7 @@ const BENCHES: &[(&str, Bench)] = &[
     ("ownership", ownership::run),
     ("worktrees", worktrees::in_a_repository),
     ("shadow", worktrees::in_a_folder),
+    ("page", page::run),
 ];
 
 /// One measurement, beside its target.

@@ -122,7 +122,7 @@ fn card(visit: &Visit<'_>, column: &Column, seen: &str, reload: &str) -> Markup 
             p.quiet {
                 (worker.agent)
                 @if let Some(seconds) = column.seconds { " · " (humantime::format_duration(Duration::from_secs(seconds))) }
-                " · " (grouped(worker.tokens.total())) " tokens"
+                @if worker.tokens.total() > 0 { " · " (grouped(worker.tokens.total())) " tokens" }
             }
             (parts::gates(&column.gates, &worker.id.to_string(), false))
             @if let Some(summary) = &worker.summary { p.prose { (cut(summary, 400)) } }

@@ -46,7 +46,7 @@ pub(super) fn files(links: &Links, sides: &[Side<'_>], prefix: &str) -> Markup {
     }
     let shown = || rows.iter().take(MOST_FILES).enumerate();
     html! {
-        details.file-list open[rows.len() <= SHORT_LIST] {
+        details.file-list open[(2..=SHORT_LIST).contains(&rows.len())] {
             summary { (count(rows.len(), "file")) }
             table {
                 thead {
@@ -67,7 +67,7 @@ pub(super) fn files(links: &Links, sides: &[Side<'_>], prefix: &str) -> Markup {
         }
         @for (number, (path, cells)) in shown() {
             section.file id={ (prefix) "-" (number) } tabindex="-1" {
-                h3 { (path.display()) }
+                h3 { (path.display()) @if let [Some(change)] = cells[..] { (size(change)) } }
                 .cells {
                     @for ((title, review), cell) in sides.iter().zip(cells) {
                         .cell {

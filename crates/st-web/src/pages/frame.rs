@@ -42,7 +42,7 @@ pub(crate) fn frame(visit: &Visit<'_>, page: Page, live: bool) -> Result<Markup,
                     }
                     span #link data-keep role="status" {}
                     @if let Some(run) = &status.run {
-                        span.about { b { (run) } span { (grouped(status.tokens.total())) " tokens" } }
+                        span.about { b { (run) } @if status.tokens.total() > 0 { span { (grouped(status.tokens.total())) " tokens" } } }
                     }
                 }
                 main #main tabindex="-1" {
@@ -91,7 +91,7 @@ fn sidebar(visit: &Visit<'_>, status: &Status, place: &Place, live: bool) -> Mar
             @if status.workers.len() > workers.len() {
                 p.quiet { "and " (status.workers.len() - workers.len()) " more: " code { "st worker list" } }
             }
-            p.keys { kbd { "r" } " run " kbd { "i" } " inbox " kbd { "j" } kbd { "k" } " files" }
+            p.keys { span { kbd { "r" } "run" } span { kbd { "i" } "inbox" } span { kbd { "j" } kbd { "k" } "files" } }
         }
     }
 }

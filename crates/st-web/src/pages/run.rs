@@ -44,10 +44,9 @@ pub(crate) fn run(visit: &Visit<'_>, _: Nothing) -> Result<Page, Error> {
                 h1 { (run) }
                 @for (state, count) in status.counts.iter().rev() { span.state.(state) { (count) " " (state) } }
             }
-            @if let Some(item) = status.attention.first() {
-                a.notice.warn href=(visit.links.inbox()) {
-                    b { "Needs you: " } (item.task.as_ref().map_or(run, Id::name)) ", " (cut(&item.question, 120))
-                }
+            @if !status.attention.is_empty() {
+                @let names = Vec::from_iter(status.attention.iter().map(|it| it.task.as_ref().map_or(run, Id::name).as_str()));
+                a.notice.warn href=(visit.links.inbox()) { b { "Waiting for you: " } (cut(&names.join(", "), 200)) " →" }
             }
             @if total > cards.len() {
                 p.quiet { "Of " (parts::count(total, "task")) ", this shows the first " (cards.len()) " that are not done." }
