@@ -134,7 +134,11 @@ pub(crate) fn populate(
         });
     let has_index = matches!(loan, Loan::Current | Loan::Exact);
     let write_all = || {
-        let call = git.call("read-tree").args(["-v", "--reset", "-u", start]);
+        // Several at once fill the cores already, and git's helpers would only add their own cost.
+        let alone = Vec::from_iter(entry.has_company().then_some("checkout.workers=1"));
+        let call = git
+            .call_with("read-tree", &alone)
+            .args(["-v", "--reset", "-u", start]);
         call.checking_out(progress)
     };
     let written = match (is_ready, has_index) {

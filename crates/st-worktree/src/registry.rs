@@ -82,6 +82,15 @@ impl Entry {
         disk::is_folder(&self.path) && linked_git_dir(&self.path).as_ref() == Some(&self.git_dir)
     }
 
+    /// Whether another worktree of the repository is being made just now.
+    pub(crate) fn has_company(&self) -> bool {
+        let all = self.git_dir.parent().and_then(|all| fs::read_dir(all).ok());
+        let others = all.into_iter().flatten().flatten().map(|it| it.path());
+        let mut others =
+            others.filter(|other| *other != self.git_dir && !other.join(MARK).exists());
+        others.any(|other| Self::read(other, Purpose::Work).is_some())
+    }
+
     /// Git as a user would run it in the folder.
     pub(crate) fn git(&self) -> Git {
         Git::at(&self.path, &self.git_dir)

@@ -146,6 +146,11 @@ impl Process {
         Ok(status_field(&self.0, "VmHWM:")? * 1024.0 / MB)
     }
 
+    /// Without the program's code, which all `st` processes share.
+    pub(super) fn own_mb(&self) -> Result<f64> {
+        Ok(status_field(&self.0, "RssAnon:")? * 1024.0 / MB)
+    }
+
     /// How often any of its threads gets the CPU in three seconds, once it has settled.
     pub(super) fn wake_ups(&self) -> Result<f64> {
         let switches = || -> Result<f64> {

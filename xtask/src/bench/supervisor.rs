@@ -29,20 +29,20 @@ pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
             0.0,
             "",
         ),
-        Figure::at_most(
-            "The supervisor's memory",
-            supervisor.peak_mb()?,
-            10.0,
-            " MB",
-        ),
+        memory("The supervisor's memory", &supervisor)?,
     ];
     for printer in ["worker", "gate"] {
         fs::write(&go_on, "")?;
         fs::read(&reached)?;
         let what = format!("Its peak once the {printer} has printed 1 GB");
-        figures.push(Figure::at_most(what, supervisor.peak_mb()?, 10.0, " MB"));
+        figures.push(memory(&what, &supervisor)?);
     }
     fs::write(&go_on, "")?;
     cost(&mut lab.st(&["worker", "wait", "w1"]))?;
     Ok(figures)
+}
+
+fn memory(what: &str, process: &Process) -> Result<Figure> {
+    let own = format!("{:.2} MB of its own", process.own_mb()?);
+    Ok(Figure::at_most(what, process.peak_mb()?, 10.0, " MB").with_note(own))
 }

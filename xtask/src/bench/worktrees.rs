@@ -95,7 +95,7 @@ pub(super) fn in_a_folder(lab: &Lab) -> Result<Vec<Figure>> {
     let memory = "Peak memory of a snapshot and a merge with files of 1 GB, to 100 MB";
     Ok(vec![
         ratio(what, first, 0.8),
-        Figure::at_most(memory, large / small, 1.2, "×")
+        Figure::at_most(memory, large.max(small) / large.min(small), 1.2, "×")
             .with_note(format_args!("{large:.0} MB to {small:.0} MB")),
     ])
 }

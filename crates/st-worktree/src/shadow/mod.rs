@@ -29,6 +29,7 @@ const CONFIG: &str = "[core]
 \texcludesFile = /dev/null
 \thooksPath = /dev/null
 \tcompression = 1
+\tbigFileThreshold = 16m
 \tpackedGitWindowSize = 8m
 \tpackedGitLimit = 32m
 [commit]

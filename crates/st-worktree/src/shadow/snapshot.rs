@@ -74,6 +74,8 @@ impl Checkout {
         for batch in paths.chunks(size) {
             git.call_with("update-index", &["core.bigFileThreshold=0"])
                 .args(["--add", "--remove", "--replace"])
+                // Or glibc gives zlib's buffers back to the kernel after each file, which doubles the time.
+                .env("MALLOC_TOP_PAD_", "4194304")
                 .input_paths(batch)
                 .run()?;
             done += batch.len();

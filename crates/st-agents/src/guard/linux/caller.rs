@@ -8,7 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, open, openat2};
 use nix::libc::{AT_FDCWD, PATH_MAX, RESOLVE_IN_ROOT};
+use nix::sys::stat::Mode;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
@@ -83,6 +85,16 @@ impl Caller {
         }
     }
 
+    /// Whether the caller finds a folder at an absolute `path`, by no link.
+    fn is_plain_folder(&self, path: &Path) -> bool {
+        let flags = OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
+        let no_links = ResolveFlag::RESOLVE_IN_ROOT | ResolveFlag::RESOLVE_NO_SYMLINKS;
+        let root = open(&self.folder.join("root"), flags, Mode::empty());
+        root.is_ok_and(|root| {
+            openat2(root, path, OpenHow::new().flags(flags).resolve(no_links)).is_ok()
+        })
+    }
+
     /// The file that `path` names from the descriptor `start`; an empty one names that itself.
     /// There is none for a pipe, a file that has lost its name, or a loop of links.
     pub(super) fn resolve(
@@ -101,12 +113,22 @@ impl Caller {
         let (mut rest, mut links) = (Vec::new(), 0);
         let mut here = PathBuf::from("/");
         push(&mut rest, &Path::new(&start).join(path));
+        let mut may_leap = true;
         while let Some(name) = rest.pop() {
             if name == ".." {
                 here.pop();
                 continue;
             }
             here.push(name);
+            // Most paths have no link before their last part, and one call can tell.
+            if rest.len() > 2 && !here.starts_with("/proc") && std::mem::take(&mut may_leap) {
+                let folder = here.join(PathBuf::from_iter(rest[1..].iter().rev()));
+                if !rest.iter().any(|name| name == "..") && self.is_plain_folder(&folder) {
+                    here = folder;
+                    rest.truncate(1);
+                    continue;
+                }
+            }
             if (rest.is_empty() && !follow) || is_no_link(&here) {
                 continue;
             }
