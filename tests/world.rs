@@ -402,7 +402,23 @@ impl Ran {
 
 impl fmt::Display for Ran {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = format!("{}{}[exit {}]", self.out, self.err, self.code);
+        // Whether progress is shown depends on the machine's speed.
+        let signs = [
+            ": setup: ",
+            "looking through the folder: ",
+            "taking a snapshot: ",
+            "checking out: ",
+        ];
+        let said = self
+            .err
+            .split_inclusive('\n')
+            .filter(|line| !signs.iter().any(|sign| line.contains(sign)));
+        let text = format!(
+            "{}{}[exit {}]",
+            self.out,
+            String::from_iter(said),
+            self.code
+        );
         f.write_str(&text.replace(&self.scratch, "$SCRATCH"))
     }
 }

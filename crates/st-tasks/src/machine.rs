@@ -198,7 +198,8 @@ pub(crate) fn step(now: Progress, event: Event) -> Option<(Progress, Vec<Effect>
             attempt: now.attempt + 1,
             last_attempt: now.last_attempt.saturating_add(1),
         },
-        (S::Verifying, E::Verify) | (S::Done, E::Merge) => to(S::Verifying),
+        (S::Verifying, E::Verify) => to(S::Verifying),
+        (S::Done, E::Merge) if now.attempt > 0 => to(S::Verifying),
         (S::Done | S::Failed | S::Cancelled, E::Verify) if now.attempt > 0 => Progress {
             last_attempt: now.attempt,
             ..to(S::Verifying)
