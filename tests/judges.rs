@@ -197,9 +197,9 @@ fn llama_server_counts_the_same_tokens_as_the_gate() {
         &free.port().to_string(),
     ]);
     // With no cache, its own counters cover every token of every turn.
-    server.args(
-        "--jinja --metrics --no-cache-prompt --temp 0 --predict 60 --ctx-size 4096".split(' '),
-    );
+    server.args("--jinja --metrics --no-cache-prompt --temp 0 --ctx-size 4096".split(' '));
+    // So small a model would go round in circles. Token 2 ends its turn.
+    server.args("--repeat-penalty 1.3 --logit-bias 2+6".split(' '));
     let _server = Killed(
         server
             .stdout(Stdio::null())
@@ -213,7 +213,7 @@ fn llama_server_counts_the_same_tokens_as_the_gate() {
         "[models.local]\napi = 'openai'\nbase-url = '{url}/v1'\n"
     ));
 
-    let ran = world.gate_check(&gate("local/smol", "Does README.md greet?", 20_000, "5m"));
+    let ran = world.gate_check(&gate("local/smol", "Does README.md greet?", 20_000, "2m"));
 
     let evidence = &ran.json()["gates"][0]["evidence"];
     let metrics = get("metrics").ok().out;
