@@ -314,6 +314,12 @@ fn only_skips_permissions_when_asked(agent: &'static str) {
         launch.skip_permissions = skip;
         // Tests may run as root, whom Claude Code allows the flag only in a sandbox such as theirs.
         launch.env.push(("IS_SANDBOX".into(), "1".into()));
+        if agent == "codex" {
+            // Its sandbox leaves /tmp open, and this repository may lie there.
+            launch.extra_args = ["-c", "sandbox_workspace_write.exclude_slash_tmp=true"]
+                .map(String::from)
+                .into();
+        }
         Run::start(launch, &Host::Headless).exit();
         assert_eq!(outside.exists(), skip);
     }

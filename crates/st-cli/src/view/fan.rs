@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use st_tasks::{FanWorker, Picked, Verdict};
 
-use super::{cell, joined, merged, table, worker_state};
+use super::{cell, first_of, joined, merged, table, worker_state};
 use crate::ui::{BOLD, DIM, GREEN, RED, YELLOW, paint};
 
 pub(crate) fn fan(workers: &[FanWorker]) -> String {
@@ -40,11 +40,7 @@ pub(crate) fn fan(workers: &[FanWorker]) -> String {
             },
             humantime::format_duration(Duration::from_secs(it.seconds)).to_string(),
             worker.tokens.total().to_string(),
-            note.into_iter()
-                .flatten()
-                .next()
-                .map(|note| cell(note))
-                .unwrap_or_default(),
+            first_of(&note),
         ]
     };
     let heading = [

@@ -5,7 +5,7 @@ use st_tasks::{
 };
 
 use super::refusals::refusals;
-use super::{cell, counts, joined, table, task_state, tokens, worker_state};
+use super::{cell, counts, first_of, joined, table, task_state, tokens, worker_state};
 use crate::ui::{BOLD, GREEN, YELLOW, paint, plain};
 
 /// How many rows of each table `status` shows.
@@ -36,11 +36,7 @@ pub(crate) fn workers(workers: &[WorkerSummary]) -> String {
             cell(&worker.agent),
             worker.attempt.to_string(),
             worker.tokens.total().to_string(),
-            note.into_iter()
-                .flatten()
-                .next()
-                .map(|note| cell(note))
-                .unwrap_or_default(),
+            first_of(&note),
         ]
     };
     table(

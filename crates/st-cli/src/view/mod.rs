@@ -91,6 +91,12 @@ pub(crate) fn cell(text: &str) -> String {
     }
 }
 
+/// The first of `notes` that there is, as a cell.
+fn first_of(notes: &[&Option<String>]) -> String {
+    let first = notes.iter().find_map(|note| note.as_deref());
+    cell(first.unwrap_or_default())
+}
+
 /// Aligned columns under a heading, or nothing if there are no rows.
 fn table<const N: usize>(
     heading: [&str; N],
