@@ -31,7 +31,7 @@ impl Progress {
                 with.name()
             ),
             RunEvent::Refused(error) => {
-                let why = ui::explanation(error, &error.details(), error.hint());
+                let why = ui::explained(error);
                 format!("{} {why}", paint(RED, "cannot start:"))
             }
             RunEvent::Stuck(why) => format!("{} {}", paint(YELLOW, "waiting:"), plain(why)),

@@ -205,14 +205,15 @@ pub(crate) fn error(cause: impl Display, details: &[String], advice: Option<Stri
 
 /// Says why something cannot happen, where that is no fault.
 pub(crate) fn explain(error: &st_tasks::Error) {
-    styled_line(&explanation(error, &error.details(), error.hint()));
+    styled_line(&explained(error));
 }
 
-pub(crate) fn explanation(
-    cause: impl Display,
-    details: &[String],
-    advice: Option<String>,
-) -> String {
+/// An error with its details and its hint.
+pub(crate) fn explained(error: &st_tasks::Error) -> String {
+    explanation(error, &error.details(), error.hint())
+}
+
+fn explanation(cause: impl Display, details: &[String], advice: Option<String>) -> String {
     let mut lines = vec![plain(cause).trim_end().to_owned()];
     lines.extend(
         details

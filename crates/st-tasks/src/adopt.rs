@@ -2,7 +2,6 @@
 //! report, and never ends it.
 
 use std::os::unix::fs::symlink;
-use std::time::SystemTime;
 
 use st_agents::{Adopted, Agent, Host};
 
@@ -14,10 +13,11 @@ use crate::name::{Id, Name};
 use crate::owns::Bounds;
 use crate::project::Project;
 use crate::report::WorkerSummary;
+use crate::site::Site;
+use crate::start;
 use crate::store::{self, Scope};
-use crate::task::{AgentSetup, Life, Task, Worker};
+use crate::task::{AgentSetup, Task};
 use crate::text::Text;
-use crate::{ports, start};
 
 impl Project {
     /// Adopts the tmux pane `pane`, such as `%15`, as a worker outside the plan.
@@ -49,25 +49,12 @@ impl Project {
                 None => start::next_worker_id(change, &run)?,
             };
             let mut task = create::add(change, id, Scope::All, &[], spec, &text)?;
-            task.worker = Some(Worker {
-                agent: Some(AgentSetup::plain(agent)),
-                seat: None,
-                host: Host::Headless,
-                dir: task.spec.dir.clone(),
-                tree: None,
-                port: ports::free_block(change, None)?,
-                merge_into: None,
-                life: Life {
-                    first_started: Some(SystemTime::now()),
-                    pane: Some(adopted.pane.clone()),
-                    ..Life::default()
-                },
-                follows: Vec::new(),
-                survey: None,
-                adopted: Some(adopted),
-                fan: Vec::new(),
-                picks: false,
-            });
+            let (agent, site) = (AgentSetup::plain(agent), Site::at(task.spec.dir.clone()));
+            let mut worker = start::hire(change, &mut task, Some(agent), site, &Host::Headless)?;
+            worker.life.starting = false;
+            worker.life.pane = Some(adopted.pane.clone());
+            worker.adopted = Some(adopted);
+            task.worker = Some(worker);
             for event in [
                 Event::Start { attempts: 1 },
                 Event::Prepared,

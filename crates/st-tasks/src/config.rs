@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use st_agents::Agent;
 
 use crate::error::{Error, Result};
+use crate::fan::FanSize;
 use crate::models::ModelTable;
 use crate::name::closest;
 use crate::task::AgentSetup;
@@ -204,6 +205,14 @@ impl Config {
                 .map(|name| self.installed(name.trim()))
                 .collect(),
             None => Ok(vec![self.agent(None)?]),
+        }
+    }
+
+    /// Refuses what [`Self::agents`] would for a fan, and what [`Self::agent`] would for any other task.
+    pub(crate) fn require_agents(&self, names: Option<&str>, fan: Option<FanSize>) -> Result<()> {
+        match fan {
+            Some(_) => self.agents(names).map(drop),
+            None => self.agent(names).map(drop),
         }
     }
 

@@ -190,10 +190,8 @@ impl Project {
 
     fn amend(&self, spec: Spec, config: &Config, options: &WorkOptions) -> Result<Spec> {
         let fan = options.fan.or(spec.fan);
-        match (options.agent.as_deref(), fan) {
-            (None, _) => {}
-            (agents, Some(_)) => drop(config.agents(agents)?),
-            (agent, None) => drop(config.agent(agent)?),
+        if let Some(agent) = &options.agent {
+            config.require_agents(Some(agent), fan)?;
         }
         let (mut defaults, own): (Vec<_>, Vec<_>) = spec
             .gates

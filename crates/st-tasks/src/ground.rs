@@ -91,12 +91,7 @@ impl Project {
     /// Deletes a shadow that nothing uses any more. One that cannot be deleted only takes up room.
     pub(crate) fn retire(&self, checkout: &Checkout) {
         let uses_it = |task: &Task| {
-            let Some(worker) = &task.worker else {
-                return false;
-            };
-            let own = worker.tree.as_ref().map(|tree| tree.worktree.checkout());
-            let own = own.or(worker.survey.as_ref().map(|survey| &survey.checkout));
-            own.is_some_and(|own| own.common_dir() == checkout.common_dir())
+            (task.checkout()).is_some_and(|own| own.common_dir() == checkout.common_dir())
         };
         let _ = checkout.retire(|| {
             let active =

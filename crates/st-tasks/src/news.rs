@@ -60,7 +60,7 @@ pub(crate) fn tell(change: &Change<'_>, task: &Task, text: String) -> Result<()>
 pub(crate) fn describe(task: &Task, event: Event, next: Progress) -> Option<String> {
     let failure = task.attempt.failure.as_ref();
     let why = || headline(failure.map_or("", |failure| &failure.reason));
-    let fan = task.worker.as_ref().map_or(0, |worker| worker.fan.len());
+    let fan = task.spec.fan.map_or(0, |size| size.get());
     Some(match event {
         Event::Start { .. } if fan > 0 => format!("started a fan of {fan}"),
         // Its workers tell of these.

@@ -93,10 +93,7 @@ impl Project {
         )?;
         let same_agent = options.agent.is_none() && own.is_some();
         launch.model = (options.model.clone()).or(task.spec.model.clone().filter(|_| same_agent));
-        let unguarded = match setup.unguarded {
-            true => Some("your config turns it off".to_owned()),
-            false => st_agents::guard::probe().err(),
-        };
+        let unguarded = setup.why_unguarded();
         let mut answer = Answer {
             id: task.id.clone(),
             agent: setup.agent.name().to_owned(),

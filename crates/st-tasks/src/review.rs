@@ -28,13 +28,9 @@ pub struct Review {
     pub merged: bool,
 }
 
-/// The repository that holds a task's change, also once its worktree is gone.
 fn repository(task: &Task) -> Result<&Checkout> {
-    let worker = task.worker()?;
-    let own = worker.tree.as_ref().map(|tree| tree.worktree.checkout());
-    let surveyed = worker.survey.as_ref().map(|survey| &survey.checkout);
-    own.or(surveyed)
-        .ok_or_else(|| Error::NoWorktree(task.id.clone()))
+    task.worker()?;
+    (task.checkout()).ok_or_else(|| Error::NoWorktree(task.id.clone()))
 }
 
 impl Project {

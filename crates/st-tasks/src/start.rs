@@ -199,7 +199,7 @@ impl Project {
             let mut worker = hire(change, task, agent, site, &starter.host)?;
             worker.seat = seat.map(|seat| seat.subject.clone());
             worker.merge_into = starter.target.clone().filter(|_| starter.merge_each);
-            worker.fan = members.iter().map(|it| it.id.name().clone()).collect();
+
             worker.picks = !members.is_empty() && starter.target.is_some();
             Run::set_stuck(change, task.id.run(), None)?;
             if task.spec.step.as_ref().is_some_and(|step| step.first)
@@ -264,7 +264,6 @@ pub(crate) fn hire(
         follows: site.follows,
         survey: site.survey,
         adopted: None,
-        fan: Vec::new(),
         picks: false,
         life: Life {
             first_started: earlier.first_started.or(Some(SystemTime::now())),
@@ -279,7 +278,7 @@ pub(crate) fn hire(
 
 pub(crate) fn set_to_work(change: &Change<'_>, task: &mut Task, worker: Worker) -> Result<()> {
     // A fan's attempts are those of its workers.
-    let attempts = if worker.fan.is_empty() {
+    let attempts = if task.spec.fan.is_none() {
         task.spec.attempts
     } else {
         1

@@ -163,6 +163,10 @@ pub(crate) fn load(view: &View<'_>, subject: &Subject) -> Result<Task> {
     })
 }
 
+pub(crate) fn load_id(view: &View<'_>, id: &Id) -> Result<Option<Task>> {
+    find(view, id)?.map(|it| load(view, &it)).transpose()
+}
+
 pub(crate) fn load_key(view: &View<'_>, key: SubjectId) -> Result<Task> {
     load(view, &view.get(key)?.ok_or(Error::Removed)?)
 }
@@ -176,12 +180,17 @@ pub(crate) fn has_worker(view: &View<'_>, key: SubjectId) -> Result<bool> {
     #[derive(serde::Deserialize)]
     struct Worker {
         agent: Option<serde::de::IgnoredAny>,
+    }
+    #[derive(serde::Deserialize)]
+    struct Spec {
         fan: Option<serde::de::IgnoredAny>,
     }
     let worker = view.field::<Option<Worker>>(key, "worker")?;
-    Ok(worker
-        .flatten()
-        .is_some_and(|it| it.agent.is_some() || it.fan.is_some()))
+    Ok(match worker.flatten() {
+        None => false,
+        Some(Worker { agent: Some(_) }) => true,
+        Some(_) => (view.field::<Spec>(key, "spec")?).is_some_and(|it| it.fan.is_some()),
+    })
 }
 
 pub(crate) fn attempt(view: &View<'_>, key: SubjectId, number: u32) -> Result<Attempt> {

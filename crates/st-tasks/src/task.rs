@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::fan::{FanSize, Member};
 use crate::machine::{Progress, Stage, TaskState};
 use crate::mission::{Role, Seat, Step};
-use crate::name::{Id, Name};
+use crate::name::Id;
 use crate::owns::Litter;
 
 #[derive(Clone, Debug)]
@@ -80,6 +80,13 @@ impl Task {
         let own = self.tree().map_or(checkout.root(), |it| it.worktree.path());
         let inner = self.worker()?.dir.strip_prefix(own).unwrap_or("".as_ref());
         Ok(root.join(inner).components().collect())
+    }
+
+    /// The repository that holds its change, also once its worktree is gone.
+    pub(crate) fn checkout(&self) -> Option<&Checkout> {
+        let worker = self.worker.as_ref()?;
+        let own = worker.tree.as_ref().map(|tree| tree.worktree.checkout());
+        own.or(worker.survey.as_ref().map(|survey| &survey.checkout))
     }
 
     /// The worker's worktree, if it has one that was not cleaned.
@@ -303,6 +310,14 @@ pub(crate) struct AgentSetup {
 }
 
 impl AgentSetup {
+    /// Why the write guard will not cover this agent, if it will not.
+    pub(crate) fn why_unguarded(&self) -> Option<String> {
+        match self.unguarded {
+            true => Some("your config turns it off".to_owned()),
+            false => st_agents::guard::probe().err(),
+        }
+    }
+
     pub(crate) fn plain(agent: Agent) -> Self {
         Self {
             agent,
@@ -334,9 +349,6 @@ pub(crate) struct Worker {
     /// Set if `st` did not start it.
     #[serde(default)]
     pub adopted: Option<Adopted>,
-    /// For a fan, its workers.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub fan: Vec<Name>,
     /// For a fan, that the best is picked without a person.
     #[serde(default)]
     pub picks: bool,

@@ -100,8 +100,7 @@ impl Project {
             }
             let mut all = Vec::new();
             for (subject, item) in latest.into_values() {
-                let now = store::find(view, &item.id)?.map(|it| store::load(view, &it));
-                if now.transpose()?.is_some_and(|task| task.tree().is_some()) {
+                if store::load_id(view, &item.id)?.is_some_and(|task| task.tree().is_some()) {
                     continue;
                 }
                 let (removed, mut task) = (stamp(item.removed), item.into_task(subject.id));

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use st_graph::View;
+use st_graph::{SubjectId, View};
 
 use crate::error::{Error, Result};
 use crate::machine::TaskState;
@@ -11,6 +11,7 @@ use crate::name::Name;
 use crate::project::Project;
 use crate::report::{TaskSummary, WorkerSummary};
 use crate::store::{self, Scope};
+use crate::task::Task;
 use crate::vigil::Reach;
 use crate::watch::Watch;
 
@@ -106,21 +107,25 @@ impl Project {
             let workers = self.store.read(|view| crate::fan::workers(view, &task))?;
             keys.extend(workers.iter().map(|task| task.key));
         }
-        self.block_on(timeout, async {
-            let mut watch = Watch::new(self)?;
-            loop {
-                let tasks = keys.iter().map(|&key| self.store.task(key));
-                let tasks = tasks.collect::<Result<Vec<_>>>()?;
-                let active: Vec<_> = tasks
-                    .iter()
-                    .filter(|task| task.state().is_active())
-                    .collect();
-                if active.is_empty() {
-                    return tasks.iter().map(WorkerSummary::of).collect();
-                }
-                watch.changed(active.iter().map(|task| task.key)).await?;
+        let tasks = self.block_on(timeout, self.until_none_is_active(&keys))?;
+        tasks.iter().map(WorkerSummary::of).collect()
+    }
+
+    /// The tasks, at a moment when none of them is running or verifying.
+    pub(crate) async fn until_none_is_active(&self, keys: &[SubjectId]) -> Result<Vec<Task>> {
+        let mut watch = Watch::new(self)?;
+        loop {
+            let tasks = self.store.read(|view| {
+                let tasks = keys.iter().map(|&key| store::load_key(view, key));
+                tasks.collect::<Result<Vec<_>>>()
+            })?;
+            let active = tasks.iter().filter(|task| task.state().is_active());
+            let active = Vec::from_iter(active.map(|task| task.key));
+            if active.is_empty() {
+                return Ok(tasks);
             }
-        })
+            watch.changed(active).await?;
+        }
     }
 }
 

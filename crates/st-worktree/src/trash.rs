@@ -89,11 +89,6 @@ impl Checkout {
         }
         Ok(())
     }
-
-    /// Whether the trash has anything under `name`.
-    pub fn has_in_trash(&self, name: &str) -> Result<bool> {
-        Ok(self.resting_place().exists() && latest(&self.repository(), name)?.is_some())
-    }
 }
 
 impl Worktree {

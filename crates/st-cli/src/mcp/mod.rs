@@ -68,6 +68,6 @@ impl Server {
 }
 
 fn refusal(error: &Error) -> CallToolResult {
-    let text = ui::plain(ui::explanation(error, &error.details(), error.hint()));
+    let text = ui::plain(ui::explained(error));
     CallToolResult::error(vec![ContentBlock::text(text)])
 }

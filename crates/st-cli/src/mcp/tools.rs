@@ -71,11 +71,7 @@ impl Server {
             options.timeout = plan.wait_seconds.limit();
             let outcome = project.run_plan(&options, |event| {
                 if let RunEvent::Refused(error) = event {
-                    notes.push(ui::plain(ui::explanation(
-                        error,
-                        &error.details(),
-                        error.hint(),
-                    )));
+                    notes.push(ui::plain(ui::explained(error)));
                 }
             });
             let mut data = match outcome {

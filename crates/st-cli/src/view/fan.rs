@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use st_tasks::{FanWorker, Picked, Verdict};
+use st_tasks::{FanWorker, Picked};
 
-use super::{cell, first_of, joined, merged, table, worker_state};
+use super::{cell, first_of, joined, merged, table, verdict, worker_state};
 use crate::ui::{BOLD, DIM, GREEN, RED, YELLOW, paint};
 
 pub(crate) fn fan(workers: &[FanWorker]) -> String {
@@ -34,9 +34,12 @@ pub(crate) fn fan(workers: &[FanWorker]) -> String {
             },
             match it.gates.is_empty() {
                 true => none(),
-                false => {
-                    Vec::from_iter(it.gates.iter().map(|gate| verdict(gate.verdict))).join(" ")
-                }
+                false => Vec::from_iter(
+                    it.gates
+                        .iter()
+                        .map(|gate| gate.verdict.map_or_else(none, verdict)),
+                )
+                .join(" "),
             },
             humantime::format_duration(Duration::from_secs(it.seconds)).to_string(),
             worker.tokens.total().to_string(),
@@ -66,15 +69,6 @@ pub(crate) fn fan(workers: &[FanWorker]) -> String {
         text.extend((worker.failure.iter()).map(|why| format!("{}: {}\n", worker.name, cell(why))));
     }
     text
-}
-
-fn verdict(verdict: Option<Verdict>) -> String {
-    match verdict {
-        Some(Verdict::Pass) => paint(GREEN, "pass"),
-        Some(Verdict::Fail) => paint(RED, "fail"),
-        Some(Verdict::Pending) => paint(YELLOW, "pending"),
-        None => paint(DIM, "-"),
-    }
 }
 
 pub(crate) fn picked(picked: &Picked) -> String {

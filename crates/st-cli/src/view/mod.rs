@@ -13,7 +13,7 @@ mod task;
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use st_tasks::{TaskState, Tokens, WorkerState};
+use st_tasks::{TaskState, Tokens, Verdict, WorkerState};
 use tabwriter::TabWriter;
 
 pub(crate) use self::facts::{fact, fact_log, facts, mail};
@@ -45,6 +45,15 @@ pub(crate) fn worker_state(state: WorkerState) -> String {
         _ => CYAN,
     };
     paint(style, state)
+}
+
+fn verdict(verdict: Verdict) -> String {
+    let style = match verdict {
+        Verdict::Pass => GREEN,
+        Verdict::Fail => RED,
+        Verdict::Pending => YELLOW,
+    };
+    paint(style, verdict)
 }
 
 /// `3 done, 1 failed`.

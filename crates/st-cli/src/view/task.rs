@@ -1,10 +1,10 @@
 //! One task in full.
 
-use st_tasks::{AttemptReport, GateReport, TaskReport, Verdict};
+use st_tasks::{AttemptReport, GateReport, TaskReport};
 
 use super::refusals::refusals;
 use super::{cell, indented, joined, task_state, tokens};
-use crate::ui::{BOLD, DIM, GREEN, RED, YELLOW, paint, plain};
+use crate::ui::{BOLD, DIM, paint, plain};
 
 pub(crate) fn task(report: &TaskReport) -> String {
     let mut text = heading(report);
@@ -103,10 +103,5 @@ fn gate(gate: &GateReport) -> String {
 }
 
 fn verdict(gate: &GateReport) -> String {
-    match gate.verdict {
-        Some(verdict @ Verdict::Pass) => paint(GREEN, verdict),
-        Some(verdict @ Verdict::Fail) => paint(RED, verdict),
-        Some(verdict @ Verdict::Pending) => paint(YELLOW, verdict),
-        None => paint(DIM, "not run"),
-    }
+    (gate.verdict).map_or_else(|| paint(DIM, "not run"), super::verdict)
 }

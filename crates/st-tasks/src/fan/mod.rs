@@ -30,6 +30,12 @@ use crate::task::Task;
 #[serde(try_from = "u8")]
 pub struct FanSize(u8);
 
+impl FanSize {
+    pub(crate) fn get(self) -> u8 {
+        self.0
+    }
+}
+
 impl TryFrom<u8> for FanSize {
     type Error = Error;
 
@@ -65,7 +71,7 @@ pub(crate) struct Pick {
 impl Task {
     /// Whether it is a fan whose workers have been started.
     pub(crate) fn has_fanned_out(&self) -> bool {
-        self.worker.as_ref().is_some_and(|it| !it.fan.is_empty())
+        self.spec.fan.is_some() && self.worker.is_some()
     }
 
     /// Whether it is a fan that only a person's pick can move on.
@@ -103,11 +109,6 @@ pub(crate) fn names(fan: &Name, size: Option<FanSize>) -> Result<Vec<Name>> {
         .collect()
 }
 
-fn load(view: &View<'_>, id: &Id) -> Result<Option<Task>> {
-    let subject = store::find(view, id)?;
-    subject.map(|it| store::load(view, &it)).transpose()
-}
-
 /// Refuses a name that a task has, or that a fan will need.
 pub(crate) fn require_free(view: &View<'_>, id: &Id) -> Result<()> {
     if store::find(view, id)?.is_some() {
@@ -115,7 +116,7 @@ pub(crate) fn require_free(view: &View<'_>, id: &Id) -> Result<()> {
     }
     let stem = id.name().as_str().rsplit_once('-');
     if let Some(Ok(fan)) = stem.map(|(stem, _)| stem.parse::<Name>())
-        && let Some(task) = load(view, &Id::new(id.run().clone(), fan.clone()))?
+        && let Some(task) = store::load_id(view, &Id::new(id.run().clone(), fan.clone()))?
         && names(&fan, task.spec.fan)?.contains(id.name())
     {
         return Err(Error::NameReserved {
@@ -142,7 +143,7 @@ pub(crate) fn require_names(
 pub(crate) fn members(view: &View<'_>, task: &Task) -> Result<Vec<Task>> {
     let mut members = Vec::new();
     for name in names(task.id.name(), task.spec.fan)? {
-        members.extend(load(view, &Id::new(task.id.run().clone(), name))?);
+        members.extend(store::load_id(view, &Id::new(task.id.run().clone(), name))?);
     }
     Ok(members)
 }
@@ -159,7 +160,8 @@ pub(crate) fn workers(view: &View<'_>, task: &Task) -> Result<Vec<Task>> {
 
 /// The fan that a task is a member of.
 pub(crate) fn parent(view: &View<'_>, task: &Task) -> Result<Option<Task>> {
-    task.fan_id().map_or(Ok(None), |id| load(view, &id))
+    task.fan_id()
+        .map_or(Ok(None), |id| store::load_id(view, &id))
 }
 
 /// The members of the fan that a task is, or belongs to.

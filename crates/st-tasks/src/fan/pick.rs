@@ -241,20 +241,9 @@ impl Project {
 
     /// The fan's members, once none of them is at work.
     async fn settled(&self, fan: &Task) -> Result<Vec<Task>> {
-        let mut watch = Watch::new(self)?;
-        loop {
-            let members = self.store.read(|view| members(view, fan))?;
-            let active = Vec::from_iter(
-                members
-                    .iter()
-                    .filter(|it| it.state().is_active())
-                    .map(|it| it.key),
-            );
-            if active.is_empty() {
-                return Ok(members);
-            }
-            watch.changed(active).await?;
-        }
+        let members = self.store.read(|view| members(view, fan))?;
+        let keys = Vec::from_iter(members.iter().map(|member| member.key));
+        self.until_none_is_active(&keys).await
     }
 }
 

@@ -3,7 +3,7 @@
 use st_agents::Host;
 use st_graph::Change;
 
-use super::{Member, follow, load, names};
+use super::{Member, follow, names};
 use crate::error::Result;
 use crate::machine::{Event, TaskState};
 use crate::name::Id;
@@ -15,7 +15,7 @@ use crate::task::{AgentSetup, Spec, Task};
 
 /// What one member is to get.
 pub(crate) struct Share {
-    pub id: Id,
+    id: Id,
     agent: AgentSetup,
     model: Option<String>,
     site: Site,
@@ -44,7 +44,7 @@ impl Project {
         let names = names(fan.id.name(), fan.spec.fan)?;
         let share = |(name, (agent, model)): (_, (AgentSetup, Option<String>))| {
             let id = Id::new(fan.id.run().clone(), name);
-            let earlier = self.store.read(|view| load(view, &id))?;
+            let earlier = self.store.read(|view| store::load_id(view, &id))?;
             Ok(Share {
                 site: match earlier.as_ref().and_then(Site::kept) {
                     Some(kept) => kept,
@@ -79,7 +79,7 @@ pub(crate) fn start(
     let (text, feedback) = (store::text(change, fan.key)?, fan.remarks.feedback.take());
     for share in shares {
         let spec = spec_of(fan, &share);
-        let mut member = match load(change, &share.id)? {
+        let mut member = match store::load_id(change, &share.id)? {
             Some(earlier) => earlier,
             None => store::insert(change, share.id, Scope::All, &deps, spec.clone())?,
         };

@@ -53,11 +53,10 @@ impl Project {
             let explain =
                 |error| in_our_words(error, culprit(checkout, &tips).unwrap_or(last), &into);
             let prepared = turn.prepare(&whole, &message, MergeStyle::Commit);
-            let Some(prepared) = prepared.map_err(explain)? else {
+            let Some(mut prepared) = prepared.map_err(explain)? else {
                 break (into, None);
             };
             let files = lossy(prepared.files());
-            let mut prepared = prepared;
             for (task, _) in &parts {
                 prepared = prepared.with_modes_of(&task.require_tree()?.worktree);
             }

@@ -82,7 +82,7 @@ fn why_unguarded(task: &Task) -> Result<Option<String>> {
     let worker = task.worker()?;
     Ok(match &worker.agent {
         _ if worker.adopted.is_some() => Some("st did not start it".to_owned()),
-        Some(agent) if agent.unguarded => Some("your config turns it off".to_owned()),
-        _ => st_agents::guard::probe().err(),
+        Some(agent) => agent.why_unguarded(),
+        None => st_agents::guard::probe().err(),
     })
 }

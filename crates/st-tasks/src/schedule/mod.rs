@@ -127,10 +127,7 @@ impl Project {
             .map(|task| (task.spec.agent.as_deref().or(agent), task.spec.fan));
         // Now, and not in the middle of the night when that task's turn comes.
         for (agent, fan) in agents.collect::<HashSet<_>>() {
-            match fan {
-                Some(_) => drop(config.agents(agent)?),
-                None => drop(config.agent(agent)?),
-            }
+            config.require_agents(agent, fan)?;
         }
         drop(unstarted);
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 use serde::Deserialize;
-use st_tasks::{Error, GateReport, Review, WorkerState, WorkerSummary};
+use st_tasks::{Error, GateReport, Review, TaskReport, WorkerState, WorkerSummary};
 
 use super::parts::{self, cut, grouped};
 use super::{Page, Place, diff};
@@ -38,16 +38,16 @@ impl Column {
     }
 }
 
-fn columns(visit: &Visit<'_>, id: &str, is_fan: bool) -> Result<Vec<Column>, Error> {
+fn columns(visit: &Visit<'_>, id: &str, report: &TaskReport) -> Result<Vec<Column>, Error> {
     let project = &visit.project;
-    let rows = match is_fan {
+    let rows = match !report.workers.is_empty() {
         true => Vec::from_iter(
             project
                 .fan(Some(id))?
                 .into_iter()
                 .map(|it| (it.worker, it.gates, Some(it.seconds), it.picked)),
         ),
-        false => vec![(project.worker(id)?, project.task(id)?.gates, None, false)],
+        false => vec![(project.worker(id)?, report.gates.clone(), None, false)],
     };
     let review = |worker: &WorkerSummary| project.review(&worker.id.to_string());
     let reviews = std::thread::scope(|scope| {
@@ -72,7 +72,7 @@ fn columns(visit: &Visit<'_>, id: &str, is_fan: bool) -> Result<Vec<Column>, Err
 
 pub(crate) fn changes(visit: &Visit<'_>, wanted: Wanted) -> Result<Page, Error> {
     let (links, report) = (visit.links, visit.project.task(&wanted.id)?);
-    let columns = columns(visit, &wanted.id, !report.workers.is_empty())?;
+    let columns = columns(visit, &wanted.id, &report)?;
     let now = Vec::from_iter(columns.iter().map(Column::tree));
     // A page that shows nothing has no reader to disturb.
     let kept = wanted
