@@ -106,3 +106,13 @@ fn an_accepted_task_is_merged_and_failed_work_is_not_built_on() {
     world.st(&world.mission(text, "")).exits(1);
     assert_eq!(world.states(), "x=failed y=done");
 }
+
+#[test]
+fn a_folder_without_git_gets_the_modes_that_each_step_chose() {
+    let world = World::plain();
+    let text = r#"
+        step "a" { worktree; goal "echo a >a; chmod 750 a" }
+        step "b" { worktree; goal "echo b >b; chmod 600 b"; depends-on { step "a" } }"#;
+    world.st(&world.mission(text, "--merge")).ok();
+    assert_eq!(world.sh("stat -c %a a b").out, "750\n600\n");
+}

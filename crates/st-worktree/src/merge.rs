@@ -38,7 +38,7 @@ pub struct PreparedMerge<'turn> {
     edits: Vec<Edit>,
     files: Vec<PathBuf>,
     subject: String,
-    source: Option<Worktree>,
+    sources: Vec<Worktree>,
 }
 
 impl Checkout {
@@ -127,7 +127,7 @@ impl MergeTurn {
             edits,
             files,
             subject,
-            source: None,
+            sources: Vec::new(),
         }))
     }
 }
@@ -156,8 +156,9 @@ impl PreparedMerge<'_> {
     }
 
     /// Has a folder without git get the modes that the worker gave its files, which no commit holds.
+    /// Of several workers that chose one for a file, the last counts.
     pub fn with_modes_of(mut self, source: &Worktree) -> Self {
-        self.source = Some(source.clone());
+        self.sources.push(source.clone());
         self
     }
 
@@ -173,7 +174,7 @@ impl PreparedMerge<'_> {
                 &self.head,
                 &self.commit,
                 &self.edits,
-                self.source.as_ref(),
+                &self.sources,
             );
         }
         let git = checkout.git();

@@ -35,18 +35,16 @@ impl Modes {
 
     /// What the files of `folder` are to have after `edits`: a mode that the worker chose, else the one
     /// that they have.
-    pub(super) fn after(edits: &[&Edit], folder: &Path, source: Option<&Worktree>) -> Self {
-        let source = source.and_then(Worktree::entry);
-        let given = source
-            .as_ref()
-            .map(|it| Self::load(&it.git_dir, FILE))
-            .unwrap_or_default();
+    pub(super) fn after(edits: &[&Edit], folder: &Path, sources: &[Worktree]) -> Self {
+        let sources = sources.iter().filter_map(Worktree::entry);
+        let sources = Vec::from_iter(sources.map(|it| (Self::load(&it.git_dir, FILE), it)));
         let chosen = |path: &Path| {
-            let source = source.as_ref()?;
-            let mode = mode_at(&source.path.join(path))?;
-            let is_own =
-                !is_usual(mode, mode_at(&source.git_dir)?) && given.0.get(path) != Some(&mode);
-            is_own.then_some(mode)
+            sources.iter().rev().find_map(|(given, source)| {
+                let mode = mode_at(&source.path.join(path))?;
+                let is_own =
+                    !is_usual(mode, mode_at(&source.git_dir)?) && given.0.get(path) != Some(&mode);
+                is_own.then_some(mode)
+            })
         };
         let after = |edit: &&Edit| {
             let executable = edit.executable?;

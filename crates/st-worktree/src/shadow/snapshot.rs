@@ -100,7 +100,7 @@ impl Checkout {
         from: &CommitId,
         merged: &CommitId,
         edits: &[Edit],
-        source: Option<&Worktree>,
+        sources: &[Worktree],
     ) -> Result<()> {
         let (git, _turn) = (self.git(), self.wake()?);
         let home = self.shadow.as_ref().map_or(&self.git_dir, |it| &it.home);
@@ -115,7 +115,7 @@ impl Checkout {
         };
         let tree = git.tree_of(&commit)?;
         let pending = obstacles::require_clear(&git, &tree, edits)?;
-        Modes::after(&pending, &self.root, source)
+        Modes::after(&pending, &self.root, sources)
             .save(&self.git_dir, &format!("{PENDING}{tree}"))?;
         let switched = apply::switch(&git, &before, &tree, &pending);
         self.settle_modes()?;
