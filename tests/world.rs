@@ -481,14 +481,38 @@ impl Process {
         kill(Pid::from_raw(self.0), signal).unwrap();
     }
 
+    /// The processes whose environment has `name` set to `path`.
+    pub(crate) fn with_variable(name: &str, path: &Path) -> Vec<Self> {
+        let wanted = format!("{name}={}", path.display());
+        let has_it = |process: &Self| process.read("environ").split('\0').any(|it| it == wanted);
+        let entries = fs::read_dir("/proc").unwrap().flatten();
+        let all = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        all.map(Self).filter(has_it).collect()
+    }
+
+    /// A file of its folder in `/proc`. It is empty once the process has ended.
+    fn read(&self, file: &str) -> String {
+        String::from_utf8_lossy(&fs::read(format!("/proc/{}/{file}", self.0)).unwrap_or_default())
+            .into_owned()
+    }
+
+    /// Its arguments, each followed by a NUL.
+    pub(crate) fn command_line(&self) -> String {
+        self.read("cmdline")
+    }
+
+    pub(crate) fn is_supervisor(&self) -> bool {
+        self.command_line()
+            .starts_with(&format!("{ST}\0__supervise\0"))
+    }
+
     /// The supervisor that this process is, or runs under.
     #[track_caller]
     pub(crate) fn supervisor(self) -> Self {
-        let read = |file| fs::read_to_string(format!("/proc/{}/{file}", self.0)).unwrap();
-        if read("cmdline").starts_with(&format!("{ST}\0__supervise\0")) {
+        if self.is_supervisor() {
             return self;
         }
-        let stat = read("stat");
+        let stat = self.read("stat");
         let parent = stat.rsplit(") ").next().unwrap().split(' ').nth(1);
         Self(parent.unwrap().parse().unwrap()).supervisor()
     }

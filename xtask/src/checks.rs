@@ -17,6 +17,7 @@ pub(crate) fn test(root: &Path, filter: &[String]) -> Result<()> {
     tools.need_agents()?;
     tools.need_browser()?;
     tools.need_program("tmux", "-V")?;
+    tools.need_ssh()?;
     let mut filter = Vec::from_iter(filter.iter().map(String::as_str));
     if filter.iter().any(|name| name.contains("llama")) {
         tools.need_llama()?;

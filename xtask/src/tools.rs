@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
-use self::unpack::{unpack_chromium, unpack_conda, unpack_debian};
+use self::unpack::{unpack_chromium, unpack_conda, unpack_debian, unpack_openssh};
 use crate::shell::Shell;
 
 /// Each agent's executable, npm package and version.
@@ -29,6 +29,9 @@ const LINTERS: [(&str, &str); 4] = [
     ("globals", "17.15.1"),
     ("typescript", "5.9.3"),
 ];
+
+/// The probe for a program that has no flag for its version. It prints its usage, and exits 1.
+const USAGE: &str = "-?";
 
 /// Unpacks the named package into a folder, and gives its program.
 type Unpack = fn(&str, &Path) -> Result<PathBuf>;
@@ -125,14 +128,28 @@ impl Tools {
         )
     }
 
+    /// Installs OpenSSH's server and client, unless they are on the `PATH`.
+    pub(crate) fn need_ssh(&self) -> Result<()> {
+        let conda: Unpack = |name, dir| Ok(unpack_conda("openssh", dir)?.with_file_name(name));
+        for (name, probe) in [("sshd", "-V"), ("ssh", "-V"), ("ssh-keygen", USAGE)] {
+            self.need(
+                name,
+                probe,
+                &[("apt-get", unpack_openssh), ("micromamba", conda)],
+            )?;
+        }
+        Ok(())
+    }
+
     fn need(&self, name: &str, probe: &str, sources: &[(&str, Unpack)]) -> Result<()> {
         let link = self.dir.join("bin").join(name);
         let works = |program: &Path| {
-            duct::cmd!(program, probe)
+            let ran = duct::cmd!(program, probe)
                 .stdout_null()
                 .stderr_null()
-                .run()
-                .is_ok()
+                .unchecked()
+                .run();
+            ran.is_ok_and(|it| it.status.code() == Some((probe == USAGE).into()))
         };
         if works(&link) {
             return Ok(());

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
-use st_tasks::{Error, FanSize, Owns, Placement, Text, WorkOptions};
+use st_tasks::{Error, FanSize, Machines, Owns, Placement, Text, WorkOptions};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Work options")]
@@ -31,6 +31,9 @@ pub(crate) struct WorkArgs {
     /// Have 2 to 8 workers try it, each in a worktree, and pick one afterwards
     #[arg(long, value_name = "N")]
     fan: Option<FanSize>,
+    /// Run there, over ssh and in a worktree: a machine of your config or your ssh config, a list, or any
+    #[arg(long, value_name = "NAME")]
+    machine: Option<Machines>,
     /// A command that must exit 0 in the worker's folder; repeat for more
     #[arg(long = "gate", value_name = "CMD")]
     gates: Vec<String>,
@@ -61,6 +64,7 @@ impl From<WorkArgs> for WorkOptions {
         options.worktree = args.worktree.then_some(true);
         options.any_size = args.any_size.then_some(true);
         options.fan = args.fan;
+        options.machine = args.machine;
         options.gates = (!args.gates.is_empty()).then_some(args.gates);
         options.gates_file = args.gates_file;
         options.gate_time_limit = args.gate_time_limit;

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use st_tasks::{
     AGENT_COMMAND, Environment, Error, FINISH_COMMAND, GUARD_COMMAND, HOOK_COMMAND,
-    SUPERVISOR_COMMAND,
+    MACHINE_COMMAND, SUPERVISOR_COMMAND,
 };
 
 use crate::commands::Cli;
@@ -31,9 +31,14 @@ fn main() -> ExitCode {
             return pass_on(st_tasks::agent_helper(rest).map_err(Error::from));
         }
         [_, role, rest @ ..] if role == GUARD_COMMAND => return pass_on(st_tasks::guard(rest)),
+        [_, role, rest @ ..] if role == MACHINE_COMMAND => return pass_on(serve_machine(rest)),
         _ => {
             complete::answer_the_shell();
-            Cli::parse_from(args).run()
+            let cli = Cli::parse_from(&args);
+            match st_tasks::relay(args.get(1..).unwrap_or_default()) {
+                Some(relayed) => return pass_on(relayed.map(ui::repeat)),
+                None => cli.run(),
+            }
         }
     };
     outcome.unwrap_or_else(Failure::report).into()
@@ -47,6 +52,11 @@ fn supervise(id: &OsString) -> Result<Exit, Failure> {
 fn finish(run: &OsString) -> Result<Exit, Failure> {
     st_tasks::finish(Environment::from_process()?, run.to_string_lossy().parse()?)?;
     Ok(Exit::Success)
+}
+
+fn serve_machine(args: &[OsString]) -> Result<u8, Error> {
+    let (input, mut out) = (std::io::stdin(), std::io::stdout());
+    st_tasks::serve_machine(Environment::from_process()?, args, input, &mut out)
 }
 
 /// Agents take the code for bad input as a refusal.

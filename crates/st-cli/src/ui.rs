@@ -227,3 +227,11 @@ fn explanation(cause: impl Display, details: &[String], advice: Option<String>) 
     lines.extend(advice.map(|advice| format!("{} {}", paint(CYAN, "hint:"), plain(advice))));
     lines.join("\n")
 }
+
+/// Prints what the coordinator's `st` printed, and gives its exit code.
+pub(crate) fn repeat(relayed: st_tasks::Relayed) -> u8 {
+    // As anywhere, a closed pipe is no failure.
+    let _ = io::stdout().write_all(relayed.out.as_bytes());
+    let _ = io::stderr().write_all(relayed.err.as_bytes());
+    relayed.code
+}

@@ -13,6 +13,7 @@ use crate::{Command, Facts, LocalRunner, MemoryFacts, People, Runner, Variables}
 #[derive(Clone, Debug)]
 pub struct Context {
     workspace: PathBuf,
+    host: String,
     env: BTreeMap<OsString, OsString>,
     variables: Variables,
     runner: Arc<dyn Runner>,
@@ -26,6 +27,7 @@ impl Context {
     pub fn new(workspace: impl Into<PathBuf>) -> Self {
         Self {
             workspace: workspace.into(),
+            host: "local".to_owned(),
             env: BTreeMap::new(),
             variables: Variables::new(),
             runner: Arc::new(LocalRunner::new()),
@@ -39,6 +41,21 @@ impl Context {
     pub fn with_env(mut self, env: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
         self.env.extend(env);
         self
+    }
+
+    /// Says which machine its commands run on; the default is `local`. A gate whose
+    /// [`host`](crate::Gate::host) is another one fails, rather than check the wrong machine.
+    #[must_use]
+    pub fn with_host(self, host: impl Into<String>) -> Self {
+        let host = host.into();
+        Self { host, ..self }
+    }
+
+    pub(crate) fn require_host_of(&self, gate: &dyn crate::Gate) -> Result<(), String> {
+        match gate.host(&self.variables).filter(|host| *host != self.host) {
+            Some(host) => Err(format!("its host is {host}, and this is {}", self.host)),
+            None => Ok(()),
+        }
     }
 
     /// Sets what `${NAME}` stands for.

@@ -29,6 +29,7 @@ pub struct Exec {
     command: Template,
     time_limit: Duration,
     env: BTreeMap<String, Template>,
+    host: Option<Template>,
     workspace: Template,
 }
 
@@ -40,6 +41,7 @@ impl Exec {
             command: Template::literal(command),
             time_limit: Duration::from_secs(120),
             env: BTreeMap::new(),
+            host: None,
             workspace: Template::literal(""),
         }
     }
@@ -70,7 +72,8 @@ impl Exec {
         let mut exec = Self::new(name, "");
         let time_limit = gate.child("time-limit").and_then(Node::duration);
         exec.time_limit = time_limit.unwrap_or(exec.time_limit);
-        exec.workspace = gate.place().unwrap_or(exec.workspace);
+        exec.host = gate.host();
+        exec.workspace = gate.workspace().unwrap_or(exec.workspace);
         for variable in gate.child("env").into_iter().flat_map(Node::all_children) {
             let (name, value) = (variable.name(), variable.argument("a value in quotes"));
             if !is_shell_name(name) {
@@ -160,12 +163,15 @@ impl Gate for Exec {
             .map(|(name, value)| [name.clone(), value.to_string()])
             .collect();
         // The keys are sorted, so the text is the same with serde_json's `preserve_order`.
-        let definition = json!({
+        let mut definition = json!({
             "env": env,
             "exec": self.command.to_string(),
             "time-limit": self.time_limit.as_secs_f64(),
             "workspace": self.workspace.to_string(),
         });
+        if let Some(host) = &self.host {
+            definition["host"] = host.to_string().into();
+        }
         definition.to_string()
     }
 
@@ -173,14 +179,19 @@ impl Gate for Exec {
         format!("`{}` exits 0", self.command.show(variables))
     }
 
+    fn host(&self, variables: &Variables) -> Option<String> {
+        self.host.as_ref().map(|host| host.show(variables))
+    }
+
     async fn check(&self, context: &Context) -> Outcome {
         let shown = self.command.show(context.variables());
         let evidence = Evidence::new().with("command", shown.as_str());
-        let finished = match self.command(context) {
+        let command = self.command(context).map_err(|why| why.to_string());
+        let finished = match context.require_host_of(self).and(command) {
             // A shell would exit 0, and a variable that was never filled in would pass everything.
             _ if shown.trim().is_empty() => Err("the command is empty".to_owned()),
             Ok(command) => (context.runner().run(&command).await).map_err(|why| why.to_string()),
-            Err(why) => Err(why.to_string()),
+            Err(why) => Err(why),
         };
         match finished {
             Ok(finished) => self.judge(finished, evidence),

@@ -30,6 +30,13 @@ pub trait Gate: Debug + Send + Sync {
         None
     }
 
+    /// The machine that it asks to be checked on, if it names one. `local` is the caller's own.
+    ///
+    /// Taking it there is the caller's job: see [`Context::with_host`].
+    fn host(&self, _variables: &Variables) -> Option<String> {
+        None
+    }
+
     /// Judges the work. A gate that cannot run fails, saying why.
     ///
     /// Dropping the future stops the check.

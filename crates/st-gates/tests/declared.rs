@@ -157,7 +157,7 @@ gate "d" { reviewer "me" }
 gate "e" type="human" mode="loud" { reviewer "me" }
 gate "f" { has "file/../secret" "x"; field "a" "r/b" equals 1 }
 gate "g"
-gate "h" { exec "cat <<'E'\n${input.x}\nE"; host "box" }
+gate "h" { exec "cat <<'E'\n${input.x}\nE"; host "-v" }
 produces { resource "r"; resource "r" }
 "#;
     let problems = Registry::new().parse("it", text, &["input.x"]).unwrap_err();
@@ -181,7 +181,7 @@ produces { resource "r"; resource "r" }
     7:54 `equals` is not known here | use one of: is, starts-with, contains
     8:1 this gate checks nothing | give it a body, like { exec "make test" }
     9:17 `input.x` cannot expand in a here-document whose delimiter is quoted | take the quotes off the delimiter
-    9:50 other machines are not supported | write "local"
+    9:50 this would read as an option | name a machine, or "local"
     10:26 `resource/r` is declared twice | rename or remove one
     "#);
 }

@@ -1,7 +1,7 @@
 //! Removing workers' worktrees. What they hold goes to the trash first.
 
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use st_graph::SubjectId;
 use st_worktree::{CommitId, Spares};
@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::machine::TaskState;
 use crate::merge::merged_ref;
 use crate::project::Project;
+use crate::remote::Errand;
 use crate::store::Scope;
 use crate::task::{Landing, Presence, Task};
 use crate::trees::TreeSummary;
@@ -48,6 +49,7 @@ impl Project {
                 if member.state().is_active() {
                     return Err(member.refuse("clean"));
                 }
+                self.require_collected(member)?;
                 require_saved(member, options)?;
             }
         }
@@ -98,6 +100,7 @@ impl Project {
             if merged {
                 match self.block_on(None, self.clean_one(task.key, &options)) {
                     Err(Error::Unsaved { .. }) => {}
+                    Err(error) if error.is_out_of_reach() => {}
                     summary => cleaned.push(summary?),
                 }
             }
@@ -132,6 +135,7 @@ impl Project {
 
     fn remove_tree(&self, task: &Task, options: &CleanOptions) -> Result<TreeSummary> {
         if !options.force {
+            self.require_collected(task)?;
             require_saved(task, options)?;
         }
         let (tree, user) = (
@@ -141,6 +145,9 @@ impl Project {
         let (checkout, name) = (tree.worktree.checkout(), task.id.to_string());
         self.end_agent(task)?;
         self.end_readers(task)?;
+        // What cannot be collected now is put in the trash by the errand that removes the post.
+        let is_whole = self.refresh(task).is_ok() && self.is_collected(task)?;
+        let salvage = self.salvage(task)?;
         checkout.drop_scratch(self.home.scratch(task.key))?;
         // A shadow is about to go, so nothing may rest on it that the folder itself has.
         let in_folder = |commit: &CommitId| {
@@ -154,6 +161,7 @@ impl Project {
             .as_ref()
             .is_some_and(|result| in_folder(&result.commit));
         let redundant = checkout.is_shadow()
+            && is_whole
             && tree
                 .worktree
                 .snapshot()
@@ -168,7 +176,8 @@ impl Project {
         if redundant {
             checkout.expire(&name, began, SystemTime::now())?;
         }
-        let summary = self.store.update(task.key, |task, change| {
+        let errand = task.remote().map(|remote| Errand::remove(remote, salvage));
+        let (summary, errand_key) = self.store.update(task.key, |task, change| {
             let tree = task.tree_mut()?;
             tree.presence = Presence::Cleaned;
             if let Some(result) = tree.result.as_mut().filter(|_| landed) {
@@ -179,8 +188,12 @@ impl Project {
                 trash::record(change, task, user.trash)?;
             }
             news::tell(change, task, "its worktree was cleaned".to_owned())?;
-            Ok(TreeSummary::of(task, &tree))
+            let errand_key = errand.as_ref().map(|it| it.record(change, Duration::ZERO));
+            Ok((TreeSummary::of(task, &tree), errand_key.transpose()?))
         })?;
+        if let Some((key, errand)) = errand_key.zip(errand) {
+            self.try_errand(key, &errand)?;
+        }
         self.retire(checkout);
         self.empty_trash()?;
         Ok(summary)

@@ -61,7 +61,11 @@ impl Project {
             }
             let scratch = checkout.scratch(self.home.scratch(task.key), merge.commit())?;
             let dir = task.dir_in(scratch.path(), checkout)?;
-            self.set_up(task, scratch.path(), &dir).await?;
+            if self.runs_commands_here(task, &open)? {
+                self.set_up(task, scratch.path(), &dir).await?;
+            } else {
+                crate::home::make_private(&dir)?;
+            }
             let result = Work {
                 dir: &dir,
                 tree: Some(merge.tree()),

@@ -1,7 +1,7 @@
 //! `st.toml` and the user's `config.toml`. They are two types, so that a cloned project cannot
 //! set what only its user may.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
 use std::time::Duration;
 
@@ -13,13 +13,16 @@ use crate::error::{Error, Result};
 use crate::fan::FanSize;
 use crate::models::ModelTable;
 use crate::name::closest;
+use crate::remote::{Fleet, Machines};
 use crate::task::AgentSetup;
 use crate::text::read_file;
 
 pub(crate) const PROJECT_FILE: &str = "st.toml";
 
 /// Keys of the user's file that a project's file may not have.
-const USER_ONLY: [&str; 6] = ["agents", "models", "notify", "person", "spares", "trash"];
+const USER_ONLY: [&str; 7] = [
+    "agents", "machines", "models", "notify", "person", "spares", "trash",
+];
 
 const TRASH_PERIOD: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const LONGEST_PERIOD: Duration = Duration::from_secs(100 * 366 * 24 * 60 * 60);
@@ -39,6 +42,7 @@ struct UserFile {
     gates: Option<Vec<Script>>,
     worktree: WorktreeTable,
     agents: BTreeMap<String, AgentTable>,
+    machines: Fleet,
     models: BTreeMap<String, ModelTable>,
     notify: Option<Hook>,
     person: Option<String>,
@@ -94,6 +98,7 @@ enum Hook {
 /// The settings that only the user's file has.
 #[derive(Debug)]
 pub(crate) struct Personal {
+    pub fleet: Fleet,
     pub models: BTreeMap<String, ModelTable>,
     /// A program and its arguments.
     pub notify: Option<Vec<String>>,
@@ -137,13 +142,24 @@ impl TryFrom<String> for Script {
 }
 
 /// Both files as one. The project's settings win.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Config {
+    pub fleet: Fleet,
     pub gates: Vec<String>,
     pub setup: Option<String>,
     pub warm: Vec<String>,
     agent: Option<String>,
     agents: BTreeMap<String, AgentTable>,
+    stock: Stock,
+}
+
+/// Where agents are looked for.
+#[derive(Clone, Debug)]
+enum Stock {
+    Here,
+    /// On a machine that is not known yet, so any may be installed.
+    Open,
+    There(String, BTreeSet<String>),
 }
 
 impl Config {
@@ -159,6 +175,8 @@ impl Config {
             setup: setup.map(|setup| setup.0),
             agent: project.agent.or(user.agent),
             agents: user.agents,
+            fleet: user.machines,
+            stock: Stock::Here,
         })
     }
 
@@ -169,12 +187,48 @@ impl Config {
             Hook::Program(argv) => argv,
         });
         Ok(Personal {
+            fleet: user.machines,
             models: user.models,
             notify: notify.filter(|argv| !argv.is_empty()),
             person: user.person,
             spares: user.spares,
             trash: user.trash.map_or(TRASH_PERIOD, |period| period.0),
         })
+    }
+
+    /// For checking the agent of a task that may run on `machines`.
+    pub(crate) fn reaching(&self, machines: Option<&Machines>) -> Self {
+        let stock = match machines {
+            Some(machines) if !machines.is_local() => Stock::Open,
+            _ => Stock::Here,
+        };
+        Self {
+            stock,
+            ..self.clone()
+        }
+    }
+
+    /// For a machine that has these `agents`.
+    pub(crate) fn on(&self, machine: &str, agents: BTreeSet<String>) -> Self {
+        let stock = Stock::There(machine.to_owned(), agents);
+        Self {
+            stock,
+            ..self.clone()
+        }
+    }
+
+    /// Those that are built in, and the user's own.
+    pub(crate) fn all_agents(&self) -> Vec<Agent> {
+        let builtin = Agent::CODING.into_iter().chain(["sh"]);
+        let own = self
+            .agents
+            .keys()
+            .map(String::as_str)
+            .filter(|name| Agent::builtin(name).is_none());
+        let setups = builtin
+            .chain(own)
+            .filter_map(|name| self.described(name).ok());
+        setups.map(|setup| setup.agent).collect()
     }
 
     pub(crate) fn knows_agent(&self, name: &str) -> bool {
@@ -193,7 +247,13 @@ impl Config {
             None => Agent::CODING
                 .into_iter()
                 .find_map(|name| self.installed(name).ok())
-                .ok_or(Error::NoAgent),
+                .ok_or_else(|| match &self.stock {
+                    Stock::There(machine, _) => Error::unreadable(
+                        &format!("the machine {machine}"),
+                        "it has no coding agent on the PATH that ssh gives",
+                    ),
+                    _ => Error::NoAgent,
+                }),
         }
     }
 
@@ -217,6 +277,24 @@ impl Config {
     }
 
     fn installed(&self, name: &str) -> Result<AgentSetup> {
+        let setup = self.described(name)?;
+        match &self.stock {
+            Stock::Here => setup.agent.locate().map(drop)?,
+            Stock::There(machine, agents) if !agents.contains(name) => {
+                let why = format!(
+                    "it is not on the PATH that ssh gives there; see st doctor --machine {machine}"
+                );
+                return Err(Error::unreadable(
+                    &format!("the agent {name} on {machine}"),
+                    why,
+                ));
+            }
+            Stock::Open | Stock::There(..) => {}
+        }
+        Ok(setup)
+    }
+
+    fn described(&self, name: &str) -> Result<AgentSetup> {
         let table = self.agents.get(name).cloned().unwrap_or_default();
         let agent = match table.command {
             Some(command) => Agent::custom(name, command)?,
@@ -234,7 +312,6 @@ impl Config {
                 }
             })?,
         };
-        agent.locate()?;
         Ok(AgentSetup {
             agent,
             args: table.args,

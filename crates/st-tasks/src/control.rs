@@ -8,7 +8,7 @@ use crate::project::Project;
 use crate::report::{TaskReport, TaskSummary};
 use crate::start::require_dependencies;
 use crate::store::{self};
-use crate::task::Task;
+use crate::task::{Presence, Task};
 use crate::text::Text;
 use crate::{base, fan};
 
@@ -53,6 +53,7 @@ impl Project {
             self.halt(task.key)?;
         }
         let accept = async |task: Task| {
+            self.require_collected(&task)?;
             let result = task
                 .tree()
                 .map(|tree| self.deliver(&task, tree, &tree.work()?));
@@ -132,6 +133,12 @@ impl Project {
         self.release(task)?;
         match task.worker.as_ref().map(|worker| worker.life.launch) {
             None | Some(0) => Ok(()),
+            Some(_) if let Some(remote) = task.remote() => match task.worker()?.tree.as_ref() {
+                Some(tree) if tree.presence != Presence::Cleaned => {
+                    self.stop_afar(task, remote, None)
+                }
+                _ => Ok(()),
+            },
             Some(launch) => Ok(st_agents::end_launch(
                 &self.home.logs(&task.id).launch(launch),
             )?),

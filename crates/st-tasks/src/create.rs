@@ -14,6 +14,7 @@ use crate::name::{Id, Name};
 use crate::news;
 use crate::owns::{Bounds, Owns};
 use crate::project::{Project, unknown};
+use crate::remote::Machines;
 use crate::report::TaskSummary;
 use crate::store::{self, Scope};
 use crate::task::{GateSpec, Spec, Task};
@@ -39,6 +40,8 @@ pub struct WorkOptions {
     pub any_size: Option<bool>,
     /// How many workers try the task, each in a worktree.
     pub fan: Option<FanSize>,
+    /// The machine that the worker runs on, in a worktree. A fan takes a list in turn.
+    pub machine: Option<Machines>,
     /// Commands that must exit 0 in the worker's folder.
     pub gates: Option<Vec<String>>,
     /// A KDL file of gates and products of any kind.
@@ -111,6 +114,16 @@ impl Project {
             )
         })?;
         self.wake_with_members(key)?;
+        if options.owns.is_some() {
+            for worker in self
+                .store
+                .read(|view| fan::workers(view, &store::load_key(view, key)?))?
+            {
+                self.bound_afar(worker.key)?
+                    .iter()
+                    .for_each(|it| self.show_progress(&format!("warning: {it}")));
+            }
+        }
         self.store.read(|view| TaskSummary::of(view, key))
     }
 
@@ -132,7 +145,8 @@ impl Project {
             spec.fan.filter(|_| task.worker.is_none()),
             task.spec.fan,
         )?;
-        let moved = (&spec.dir, spec.worktree) != (&task.spec.dir, task.spec.worktree);
+        let moved = (&spec.dir, spec.worktree, &spec.machine)
+            != (&task.spec.dir, task.spec.worktree, &task.spec.machine);
         if moved && (task.tree().is_some() || task.state().is_active()) {
             let why = "its worker has a folder already; stop and clean it first";
             return Err(Error::unreadable("another folder for this task", why));
@@ -184,14 +198,22 @@ impl Project {
             warm: config.warm.clone(),
             fan: None,
             member: None,
+            machine: None,
         };
         self.amend(defaults, config, options)
     }
 
     fn amend(&self, spec: Spec, config: &Config, options: &WorkOptions) -> Result<Spec> {
         let fan = options.fan.or(spec.fan);
+        let machine = options.machine.clone().or(spec.machine);
+        options
+            .machine
+            .iter()
+            .try_for_each(|it| config.fleet.require(it))?;
         if let Some(agent) = &options.agent {
-            config.require_agents(Some(agent), fan)?;
+            config
+                .reaching(machine.as_ref())
+                .require_agents(Some(agent), fan)?;
         }
         let (mut defaults, own): (Vec<_>, Vec<_>) = spec
             .gates
@@ -220,9 +242,12 @@ impl Project {
                 .cwd
                 .as_ref()
                 .map_or(Ok(spec.dir), |dir| self.folder(dir))?,
-            worktree: fan.is_some() || options.worktree.unwrap_or(spec.worktree),
+            worktree: fan.is_some()
+                || machine.as_ref().is_some_and(|it| !it.is_local())
+                || options.worktree.unwrap_or(spec.worktree),
             any_size: options.any_size.unwrap_or(spec.any_size),
             fan,
+            machine,
             gates: [defaults, own, declared].concat(),
             gate_time_limit: options.gate_time_limit.unwrap_or(spec.gate_time_limit),
             attempts: options.attempts.map_or(spec.attempts, NonZeroU32::get),
@@ -232,7 +257,18 @@ impl Project {
         if let Some(owns) = &options.owns {
             spec.owns = owns.anchored(&spec.dir)?;
         }
-        if spec.is_agentless() && (!spec.owns.is_empty() || spec.worktree || spec.agent.is_some()) {
+        if options.gates_file.is_some() {
+            let hosts = spec.hosts(&st_gates::Variables::new())?;
+            // One with a variable in it is known only once the task starts.
+            let mut plain = hosts.iter().filter(|host| !host.contains('$'));
+            plain.try_for_each(|host| config.fleet.machine(host).map(drop))?;
+        }
+        if spec.is_agentless()
+            && (!spec.owns.is_empty()
+                || spec.worktree
+                || spec.agent.is_some()
+                || spec.machine.is_some())
+        {
             return Err(Error::Agentless);
         } else if spec.worktree {
             self.checkout_of(&spec)?;

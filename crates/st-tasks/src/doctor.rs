@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use st_agents::Agent;
 use st_agents::hook::Setup;
 
@@ -12,7 +12,7 @@ use crate::project::Project;
 use crate::skills::Skill;
 
 /// One thing that `st` relies on.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
     /// What was looked at.
@@ -21,14 +21,24 @@ pub struct Finding {
     pub ok: bool,
     /// What was found, or what its lack means.
     pub detail: String,
+    /// Whether another machine can take no worker without it.
+    pub essential: bool,
 }
 
 impl Finding {
-    fn new(name: impl Into<String>, found: Result<String, String>) -> Self {
+    pub(crate) fn new(name: impl Into<String>, found: Result<String, String>) -> Self {
         Self {
             name: name.into(),
             ok: found.is_ok(),
             detail: found.unwrap_or_else(|lack| lack),
+            essential: false,
+        }
+    }
+
+    pub(crate) fn essential(name: &str, found: Result<String, String>) -> Self {
+        Self {
+            essential: true,
+            ..Self::new(name, found)
         }
     }
 }
@@ -43,36 +53,59 @@ fn version(program: &str, flag: &str, lack: &str) -> Result<String, String> {
     text.ok_or_else(|| format!("not installed; {lack}"))
 }
 
+/// Git's version, if that will do.
+pub(crate) fn git() -> Result<String, String> {
+    let found = version("git", "--version", "worktrees and their audit need it")?;
+    let mut numbers = found
+        .split([' ', '.'])
+        .filter_map(|word| word.parse::<u32>().ok());
+    match (numbers.next(), numbers.next()) {
+        (Some(major), Some(minor)) if (major, minor) < (2, 39) => {
+            Err(format!("too old: {found}, and st needs 2.39"))
+        }
+        _ => Ok(found),
+    }
+}
+
+/// What any machine needs, beside an agent.
+pub(crate) fn basics(state: Result<String, String>) -> Vec<Finding> {
+    let guard = st_agents::guard::probe().map(|()| "works".to_owned());
+    let lack = |why| {
+        format!(
+            "not available, because {why}; nothing stops a worker's commands from writing outside what it owns"
+        )
+    };
+    vec![
+        Finding::essential("git", git()),
+        Finding::new(
+            "tmux",
+            version("tmux", "-V", "workers can only run headless"),
+        ),
+        Finding::essential("state", state),
+        Finding::new("write guard", guard.map_err(lack)),
+    ]
+}
+
+pub(crate) fn agent(agent: &Agent) -> Finding {
+    let found = agent.locate().map(|path| path.display().to_string());
+    Finding::new(agent.name(), found.map_err(|error| error.to_string()))
+}
+
 impl Project {
     /// Looks at the programs, the settings and the guards. It tries the write guard out.
     pub fn doctor(&self) -> Vec<Finding> {
         let config = self
             .config()
             .map(|_| self.environment.config_file.display().to_string());
-        let guard = st_agents::guard::probe().map(|()| "works".to_owned());
-        let lack = |why| {
-            format!(
-                "not available, because {why}; nothing stops a worker's commands from writing outside what it owns"
-            )
-        };
-        let mut findings = vec![
-            Finding::new("config", config.map_err(|error| error.to_string())),
-            Finding::new(
-                "git",
-                version("git", "--version", "worktrees and their audit need it"),
-            ),
-            Finding::new(
-                "tmux",
-                version("tmux", "-V", "workers can only run headless"),
-            ),
-            Finding::new("state", Ok(self.home.root().display().to_string())),
-            Finding::new("write guard", guard.map_err(lack)),
-        ];
+        let mut findings = vec![Finding::new(
+            "config",
+            config.map_err(|error| error.to_string()),
+        )];
+        findings.extend(basics(Ok(self.home.root().display().to_string())));
         for agent in Agent::CODING.into_iter().filter_map(Agent::builtin) {
-            let (name, found) = (agent.name(), agent.locate());
-            let installed = found.is_ok();
-            let found = found.map(|path| path.display().to_string());
-            findings.push(Finding::new(name, found.map_err(|error| error.to_string())));
+            let (name, found) = (agent.name(), self::agent(&agent));
+            let installed = found.ok;
+            findings.push(found);
             let hook = match Setup::of(&agent).is_ok_and(|setup| setup.is_installed()) {
                 true => Ok("set up for adopted panes too".to_owned()),
                 false => Err(format!("only for workers that st starts; st setup {name}")),

@@ -189,6 +189,25 @@ pub enum Error {
     },
     #[error("{} has work that is not merged; nothing was removed", id.name())]
     Unsaved { id: Id, work: Vec<String> },
+    #[error("there is no machine named {name}")]
+    UnknownMachine {
+        name: String,
+        similar: Option<String>,
+    },
+    #[error("cannot reach {machine}: {why}")]
+    Unreachable { machine: String, why: String },
+    #[error("cannot use {machine}: {why}")]
+    Unfit { machine: String, why: String },
+    #[error("on {machine}: {why}")]
+    OnMachine { machine: String, why: String },
+    #[error("no machine that {} may run on has a free slot", .0.name())]
+    NoSlot(Id),
+    #[error("its worktree has been deleted")]
+    NoPost,
+    #[error("the coordinator is out of reach, and only it has the graph; try again later")]
+    CoordinatorAway,
+    #[error("the task has moved on since that was said")]
+    Belated,
     #[error("no block of ten ports is free")]
     NoPorts,
     #[error("the time to wait ran out; the work carries on")]
@@ -219,6 +238,11 @@ impl Error {
         }
     }
 
+    /// Whether a machine cannot be used now, and may be later.
+    pub(crate) fn is_out_of_reach(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Unfit { .. })
+    }
+
     /// What sort of error this is.
     pub fn kind(&self) -> ErrorKind {
         use st_agents::Error::{Invalid, NotInstalled};
@@ -231,6 +255,7 @@ impl Error {
             | Self::UnknownItem(_)
             | Self::Unknown { .. }
             | Self::UnknownAgent { .. }
+            | Self::UnknownMachine { .. }
             | Self::NoAgent
             | Self::NameTaken(_)
             | Self::RunTaken(_)
@@ -279,7 +304,10 @@ impl Error {
             Self::Unknown {
                 similar: Some(similar),
                 ..
-            } => format!("did you mean {similar}?"),
+            }
+            | Self::UnknownMachine { similar: Some(similar), .. } => format!("did you mean {similar}?"),
+            Self::UnknownMachine { name, .. } => format!("add [machines.{name}] to your config.toml, or `Host {name}` to your ssh config"),
+            Self::Unreachable { machine, .. } => format!("ssh has to reach it without a prompt; st doctor --machine {machine}"),
             Self::Unknown { what, .. } => format!("st {what} list"),
             Self::UnknownAgent { known, .. } => format!("the agents are {}", known.join(", ")),
             Self::UnknownItem(_) | Self::ItemClosed { .. } => "st attention ls".into(),
@@ -289,7 +317,7 @@ impl Error {
             Self::NotAProduct { products, .. } if !products.is_empty() => {
                 format!("its products are {}", products.join(", "))
             }
-            Self::SeatTaken { .. } | Self::Held { .. } => {
+            Self::SeatTaken { .. } | Self::Held { .. } | Self::NoSlot(_) => {
                 "`st task run` starts each task when it can".into()
             }
             Self::OutOfBounds { allow, .. } => format!("have it undo that, or allow it: {allow}"),

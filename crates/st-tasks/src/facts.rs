@@ -254,7 +254,17 @@ impl Project {
             Some(worker) => worker.to_string(),
             None => self.person(None)?,
         };
-        let value = self.store.write(|change| edit(&ledger, change, &by))?;
+        let value = self.store.write(|change| {
+            if let Some((receipt, worker)) =
+                self.environment.receipt.as_ref().zip(self.caller.as_ref())
+            {
+                receipt.take(
+                    change,
+                    store::find(change, worker)?.ok_or(Error::Removed)?.id,
+                )?;
+            }
+            edit(&ledger, change, &by)
+        })?;
         let runs = self
             .store
             .read(|view| runs::runs_of(view, &ledger.project))?;

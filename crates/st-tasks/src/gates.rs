@@ -5,11 +5,12 @@ use std::sync::{Arc, LazyLock};
 
 use serde::Serialize;
 use st_gates::kdl::{Declared, LONGEST, Registry};
-use st_gates::{Exec, Gate, Verdict, check_all};
+use st_gates::{Exec, Gate, Outcome, Stage, Verdict};
 
 use crate::error::{Error, Result};
-use crate::name::Name;
+use crate::name::{Id, Name};
 use crate::project::Project;
+use crate::remote::{Benches, LOCAL};
 use crate::report::GateReport;
 use crate::task::{GateSpec, Spec};
 use crate::text::read_file_up_to;
@@ -71,19 +72,45 @@ impl Project {
     /// Checks a file's gates against the caller's folder, with no task. Nobody is asked, so a human
     /// gate is pending.
     pub fn check_gates(&self, file: &Path) -> Result<GateCheck> {
-        let mut gates = Vec::from_iter(from_file(file)?.into_iter().map(|it| it.gate));
-        gates.sort_by_key(|gate| gate.stage());
+        let options = crate::WorkOptions {
+            gates_file: Some(file.to_owned()),
+            default_gates: Some(false),
+            ..Default::default()
+        };
+        let spec = self.new_spec(&self.config()?, &options)?;
+        let gates = of(&spec)?;
         let dir = self.folder(Path::new("."))?;
         let name = Name::resembling(&file.file_stem().unwrap_or_default().to_string_lossy());
         let path = std::env::var_os("PATH").unwrap_or_default();
         let variables = with_place(of_mission(&name, None), &name, 1, &dir, &path);
-        let context = self.with_models(self.world(&dir, self.ledger(None)?))?;
+        let context = self.with_models(self.world(&dir, self.ledger(None)?), Default::default())?;
         let context = context.with_variables(variables);
-        let report = self.block_on(None, async { Ok(check_all(&gates, &context).await) })?;
-        let line = |gate: &Arc<dyn Gate>| GateReport::new(&**gate, report.outcome(gate.name()));
+        self.require_machines(&self.config()?, spec.hosts(context.variables())?)?;
+        let mut benches = Benches::alone(self, Id::new(name.clone(), name), spec);
+        let mut outcomes = Vec::<(Stage, Outcome)>::new();
+        self.block_on(None, async {
+            for gate in &gates {
+                let holds_back = |(stage, outcome): &(Stage, Outcome)| match outcome.verdict {
+                    Verdict::Pending => *stage < gate.stage(),
+                    verdict => verdict == Verdict::Fail,
+                };
+                if outcomes.iter().any(holds_back) {
+                    break;
+                }
+                let outcome = match gate.host(context.variables()).filter(|host| host != LOCAL) {
+                    Some(host) => benches.check(&**gate, &host, &dir, None, None).await?,
+                    None => gate.check(&context).await,
+                };
+                outcomes.push((gate.stage(), outcome));
+            }
+            Ok(())
+        })?;
+        let line = |(at, gate): (usize, &Arc<dyn Gate>)| {
+            GateReport::new(&**gate, outcomes.get(at).map(|it| &it.1))
+        };
         Ok(GateCheck {
-            verdict: report.verdict(),
-            gates: gates.iter().map(line).collect(),
+            verdict: Verdict::of_all(outcomes.iter().map(|(_, outcome)| outcome.verdict)),
+            gates: gates.iter().enumerate().map(line).collect(),
         })
     }
 }

@@ -74,9 +74,13 @@ impl Project {
         }
         self.folder(&task.spec.dir)?;
         let checkout = self.checkout_of(&task.spec)?;
-        if !checkout.is_shadow() {
-            return Ok(None);
-        }
+        checkout
+            .is_shadow()
+            .then(|| self.ground_in(checkout, &task.spec))
+            .transpose()
+    }
+
+    pub(crate) fn ground_in(&self, checkout: Checkout, spec: &Spec) -> Result<Ground<'_>> {
         let mut ground = Ground {
             project: self,
             pin: Some(checkout.pin()?),
@@ -84,8 +88,8 @@ impl Project {
             left_out: Vec::new(),
         };
         let progress = paced(|line| self.show_progress(&line));
-        ground.left_out = ground.checkout.refresh(task.spec.any_size, &progress)?;
-        Ok(Some(ground))
+        ground.left_out = ground.checkout.refresh(spec.any_size, &progress)?;
+        Ok(ground)
     }
 
     /// Deletes a shadow that nothing uses any more. One that cannot be deleted only takes up room.

@@ -1,13 +1,18 @@
 //! The layout of `ST_HOME`. No other module spells a path in it.
 
-use std::fs::DirBuilder;
+use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use st_graph::SubjectId;
 
-use crate::error::{Doing, Result};
+use crate::error::{Doing, Error, Result};
 use crate::name::{Id, Name};
+
+/// Holds the posts of other machines' coordinators, each of which is a home of its own.
+const POSTS: &str = "guests/posts";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Home {
@@ -72,12 +77,63 @@ impl Home {
         self.lock(fan).with_extension("pick")
     }
 
+    /// Held by whoever moves work between a remote worker and its copy.
+    pub(crate) fn copy_lock(&self, task: SubjectId) -> PathBuf {
+        self.lock(task).with_extension("copy")
+    }
+
+    pub(crate) fn errands_lock(&self) -> PathBuf {
+        self.state().join("locks/errands")
+    }
+
+    /// Holds the sockets of the connections to other machines.
+    pub(crate) fn connections(&self) -> PathBuf {
+        self.state().join("ssh")
+    }
+
+    pub(crate) fn post(&self, name: &str) -> PathBuf {
+        self.root.join(POSTS).join(name)
+    }
+
+    pub(crate) fn twin(&self, name: &str) -> PathBuf {
+        self.root.join("guests/repositories").join(name)
+    }
+
+    pub(crate) fn is_post(&self) -> bool {
+        self.root.parent().is_some_and(|it| it.ends_with(POSTS))
+    }
+
+    pub(crate) fn post_lock(&self, name: &str) -> PathBuf {
+        self.state().join("locks").join(name)
+    }
+
+    /// What a post's latest launch was started with.
+    pub(crate) fn order(&self) -> PathBuf {
+        self.root.join("order.json")
+    }
+
+    /// The same for its latest gate or setup.
+    pub(crate) fn job(&self) -> PathBuf {
+        self.root.join("job.json")
+    }
+
+    /// The output of one launch in a post.
+    pub(crate) fn launch_log(&self, launch: u32) -> PathBuf {
+        self.root.join(format!("output-{launch}.log"))
+    }
+
+    /// All posts share their worktrees' folder and their spares.
+    fn common(&self) -> &Path {
+        let guests = self.root.ancestors().nth(2).filter(|_| self.is_post());
+        guests.unwrap_or(&self.root)
+    }
+
     pub(crate) fn spares(&self) -> PathBuf {
-        self.root.join("spares")
+        self.common().join("spares")
     }
 
     pub(crate) fn worktrees(&self) -> PathBuf {
-        self.root.join("worktrees")
+        self.common().join("worktrees")
     }
 
     pub(crate) fn worktree(&self, id: &Id) -> PathBuf {
@@ -142,6 +198,16 @@ impl Logs {
         self.0.join(format!("launch-{launch}"))
     }
 
+    /// What a launch on another machine was sent off with.
+    pub(crate) fn dispatch(&self, launch: u32) -> PathBuf {
+        self.launch(launch).with_extension("json")
+    }
+
+    /// How a remote worktree and its copy stood when they were last alike.
+    pub(crate) fn agreed(&self) -> PathBuf {
+        self.0.join("agreed.json")
+    }
+
     /// Holds a folder for each `worker ask`.
     pub(crate) fn readers(&self) -> PathBuf {
         self.0.join("readers")
@@ -162,4 +228,25 @@ pub(crate) fn make_private(dir: &Path) -> Result<()> {
         .mode(0o700)
         .create(dir)
         .at("make", dir)
+}
+
+/// Replaces a file in one step.
+pub(crate) fn save_json(file: &Path, value: &impl Serialize) -> Result<()> {
+    make_private(file.parent().unwrap_or(file))?;
+    let (draft, json) = (
+        file.with_extension("new"),
+        serde_json::to_vec(value).map_err(st_graph::Error::from)?,
+    );
+    fs::write(&draft, json)
+        .and_then(|()| fs::rename(&draft, file))
+        .at("write", file)
+}
+
+pub(crate) fn load_json<T: DeserializeOwned>(file: &Path) -> Result<Option<T>> {
+    let json = match fs::read(file) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+        read => read.at("read", file)?,
+    };
+    let damaged = |_| Error::Damaged(file.display().to_string());
+    serde_json::from_slice(&json).map(Some).map_err(damaged)
 }

@@ -33,7 +33,7 @@ impl Lease {
             .at("open", path)
     }
 
-    fn try_take(path: &Path) -> Result<Option<Self>> {
+    pub(crate) fn try_take(path: &Path) -> Result<Option<Self>> {
         let file = Self::open(path)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Self(Some(file)))),
@@ -49,6 +49,25 @@ impl Lease {
         Ok(Self(Some(file)))
     }
 
+    /// Blocks while somebody has it alone, and then has it with any others.
+    pub(crate) fn share(path: &Path) -> Result<Self> {
+        let file = Self::open(path)?;
+        file.lock_shared().at("lock", path)?;
+        Ok(Self(Some(file)))
+    }
+
+    /// Whether somebody has it alone. Those who ask do not mistake each other for that.
+    pub(crate) fn is_held(path: &Path) -> Result<bool> {
+        let file = Self::open(path)?;
+        let is_held = file.try_lock_shared().is_err();
+        drop(Self(Some(file)));
+        Ok(is_held)
+    }
+
+    pub(crate) fn is_held_by_any(path: &Path) -> Result<bool> {
+        Ok(Self::try_take(path)?.is_none())
+    }
+
     /// The lease that a supervisor was handed as its standard input.
     pub(crate) fn inherited() -> Result<Self> {
         let input = std::io::stdin().as_fd().try_clone_to_owned();
@@ -56,7 +75,7 @@ impl Lease {
     }
 
     /// Hands the lease to a child without a moment in which it is free.
-    fn into_stdin(mut self) -> Stdio {
+    pub(crate) fn into_stdin(mut self) -> Stdio {
         self.0.take().map_or_else(Stdio::null, Stdio::from)
     }
 }
@@ -80,7 +99,8 @@ impl Project {
     /// Starts a supervisor for each of the run's tasks that has lost its own.
     pub(crate) fn recover(&self) -> Result<()> {
         let run = self.store.read(|view| self.current_run(view))?;
-        run.map_or(Ok(()), |run| self.recover_run(&run.name))
+        run.map_or(Ok(()), |run| self.recover_run(&run.name))?;
+        self.ensure_errands()
     }
 
     pub(crate) fn recover_run(&self, run: &crate::Name) -> Result<()> {
@@ -128,6 +148,7 @@ impl Project {
             .env("ST_WORKER", "none")
             .env_remove(crate::variables::FEEDBACK_FILE)
             .env_remove(st_agents::LAUNCH_MARK)
+            .env_remove(crate::remote::Receipt::VARIABLE)
             .stdout(Stdio::null());
         command
     }
@@ -138,6 +159,10 @@ impl Project {
         let errors = Lease::open(&logs.supervisor_errors())?;
         let mut command = self.detached(crate::SUPERVISOR_COMMAND, &id.to_string());
         command.stdin(lease.into_stdin()).stderr(errors);
+        self.spawn_detached(command)
+    }
+
+    pub(crate) fn spawn_detached(&self, mut command: Command) -> Result<()> {
         let mut child = command.spawn().at("start", &self.environment.program)?;
         // A long `task run` would otherwise collect a zombie for each task.
         std::thread::spawn(move || child.wait());

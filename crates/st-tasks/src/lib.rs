@@ -58,6 +58,7 @@ mod name;
 mod news;
 mod obstacle;
 mod order;
+mod outfit;
 mod output;
 mod owns;
 mod ports;
@@ -65,6 +66,7 @@ mod progress;
 mod project;
 mod prompt;
 mod reader;
+mod remote;
 mod report;
 mod review;
 mod runs;
@@ -104,6 +106,7 @@ pub use news::News;
 pub use owns::{Layer, Owns, Refusal, edit_hook, guard};
 pub use project::{Environment, Interrupter, Project};
 pub use reader::{Answer, AskOptions};
+pub use remote::{Machines, Relayed, relay, serve_machine};
 pub use report::{
     AttemptReport, GateReport, Status, TaskReport, TaskSummary, WorkerState, WorkerSummary,
 };
@@ -136,3 +139,6 @@ pub const GUARD_COMMAND: &str = "__guard";
 
 /// The first argument with which the program is to pass the rest to [`edit_hook`].
 pub const HOOK_COMMAND: &str = "__hook";
+
+/// The first argument with which the program is to pass the rest to [`serve_machine`].
+pub const MACHINE_COMMAND: &str = "__machine";

@@ -67,6 +67,7 @@ impl Project {
                     id: task.id,
                 });
             }
+            self.refresh(&task)?;
             let work = task.require_tree()?.work()?;
             if let Some(seen) = &options.tree {
                 require_seen(&task, &work, seen)?;

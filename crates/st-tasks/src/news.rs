@@ -68,6 +68,8 @@ pub(crate) fn describe(task: &Task, event: Event, next: Progress) -> Option<Stri
         Event::Start { .. } => {
             let agent = task.worker.as_ref()?.agent.as_ref();
             let with = agent.map_or("no agent", |setup| setup.agent.name());
+            let place = task.remote().map(|it| format!(" on {}", it.machine.name));
+            let with = format!("{with}{}", place.unwrap_or_default());
             match next.attempt {
                 1 => format!("started with {with}"),
                 attempt => format!("started attempt {attempt} with {with}"),

@@ -6,10 +6,18 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use crate::error::{Doing, Result};
 use crate::home::make_private;
 use crate::project::Project;
+use crate::task::Task;
 use crate::watch::{Watch, watch_paths};
 use crate::workers::live_pane;
 
 impl Project {
+    fn screen(&self, task: &Task) -> Option<String> {
+        match task.remote() {
+            Some(remote) => self.screen_afar(task, remote),
+            None => live_pane(task)?.capture().ok(),
+        }
+    }
+
     /// The last whole lines of a worker's output that fit in `bytes`, and the screen of its window.
     pub fn output_tail(&self, worker: &str, bytes: u64) -> Result<String> {
         let task = self.resolve_worker(worker)?;
@@ -30,7 +38,7 @@ impl Project {
                 .filter(|_| start > 0);
             tail.drain(..broken.map_or(0, |end| end + 1));
         }
-        let screen = live_pane(&task).and_then(|pane| pane.capture().ok());
+        let screen = self.screen(&task);
         Ok(String::from_utf8_lossy(&tail).into_owned() + screen.unwrap_or_default().trim_end())
     }
 
@@ -54,7 +62,7 @@ impl Project {
             let task = self.store.task(task.key)?;
             io::copy(&mut log, out).doing("write the output")?;
             // The window may close at any moment, and its last screen is then in the log.
-            if let Some(screen) = live_pane(&task).and_then(|pane| pane.capture().ok()) {
+            if let Some(screen) = self.screen(&task) {
                 let same = screen
                     .lines()
                     .zip(shown.lines())

@@ -15,6 +15,7 @@ use crate::error::{Doing, Error, Result};
 use crate::home::Home;
 use crate::machine::TaskState;
 use crate::name::{Id, Name, closest};
+use crate::remote::{Greetings, Receipt};
 use crate::runs;
 use crate::store::{self, Scope, Store};
 use crate::task::Task;
@@ -37,6 +38,8 @@ pub struct Environment {
     pub program: PathBuf,
     /// The command comes from an agent that only reads the worker's change.
     pub(crate) reader: bool,
+    /// The command is run for a worker on another machine.
+    pub(crate) receipt: Option<Receipt>,
 }
 
 impl Environment {
@@ -65,6 +68,7 @@ impl Environment {
             worker,
             program: env::current_exe().doing("find the st program")?,
             reader: var(crate::reader::MARK).is_some(),
+            receipt: text(Receipt::VARIABLE).and_then(|it| serde_json::from_str(&it).ok()),
             cwd,
         })
     }
@@ -85,6 +89,9 @@ pub struct Project {
     pub(crate) interrupt: Arc<Notify>,
     pub(crate) github: Arc<GitHub>,
     pub(crate) progress: Option<crate::progress::Listener>,
+    pub(crate) greetings: Greetings,
+    /// It waits for a machine that is out of reach, where a command gives up.
+    pub(crate) is_supervisor: bool,
 }
 
 /// The project that a folder lies in.
@@ -160,7 +167,25 @@ impl Project {
             interrupt,
             github: Arc::new(GitHub::from_env()),
             progress: None,
+            greetings: Greetings::default(),
+            is_supervisor: false,
         })
+    }
+
+    /// The same project, for another thread.
+    pub(crate) fn share(&self) -> Self {
+        Self {
+            environment: self.environment.clone(),
+            home: self.home.clone(),
+            store: self.store.clone(),
+            place: self.place.clone(),
+            caller: self.caller.clone(),
+            interrupt: Arc::default(),
+            github: self.github.clone(),
+            progress: None,
+            greetings: Greetings::default(),
+            is_supervisor: self.is_supervisor,
+        }
     }
 
     /// A handle for Ctrl-C.

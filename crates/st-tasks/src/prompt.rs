@@ -19,7 +19,7 @@ pub(crate) fn compose(
     task: &Task,
     worker: &Worker,
     text: &str,
-    deps: &[Task],
+    reports: Option<String>,
     variables: &Variables,
     st: &Path,
 ) -> Result<String> {
@@ -27,7 +27,7 @@ pub(crate) fn compose(
         ("Your task", Some(text.to_owned())),
         ("What went wrong before", feedback(task)),
         ("What you own", Some(bounds(task, worker))),
-        ("What your dependencies reported", reports(deps)),
+        ("What your dependencies reported", reports),
         ("When it counts as done", Some(gates(task, variables)?)),
         ("How to report", Some(reporting(worker, st))),
     ];
@@ -82,7 +82,7 @@ fn bounds(task: &Task, worker: &Worker) -> String {
     }
 }
 
-fn reports(deps: &[Task]) -> Option<String> {
+pub(crate) fn reports(deps: &[Task]) -> Option<String> {
     let line = |needed: &Task| {
         let said = match (&needed.remarks.accepted, needed.attempt.summary()) {
             _ if needed.state() != TaskState::Done => match &needed.attempt.failure {

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use st_agents::{Event, Exit, Host, Launch};
 use st_worktree::DiffFormat;
 use tokio::sync::mpsc;
@@ -44,7 +44,7 @@ pub struct AskOptions {
 }
 
 /// What came of a question.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Answer {
     /// The worker whose change it is about.
@@ -58,7 +58,7 @@ pub struct Answer {
     /// The file with all that the agent printed.
     pub log: PathBuf,
     /// What the user should know, as that nothing guards its commands.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
 
@@ -77,7 +77,11 @@ impl Project {
         let own = Some(task.worker()?.agent()?).filter(|own| !own.agent.runs_script());
         let setup = match (&options.agent, own) {
             (None, Some(own)) => own.clone(),
-            (name, _) => config.agent(name.as_deref())?,
+            (name, _) => (config.agent(name.as_deref())).or_else(|_| {
+                config
+                    .reaching(task.spec.machine.as_ref())
+                    .agent(name.as_deref())
+            })?,
         };
         if setup.agent.runs_script() && question.is_none() {
             return Err(Error::unreadable(
@@ -85,14 +89,26 @@ impl Project {
                 "it needs a script; name another agent with --agent",
             ));
         }
-        let host = options.placement.host()?;
-        let mut launch = self.reader(
-            &task,
-            &setup,
-            question.map_or(DEFAULT_QUESTION, Text::as_str),
-        )?;
+        let question = question.map_or(DEFAULT_QUESTION, Text::as_str);
         let same_agent = options.agent.is_none() && own.is_some();
-        launch.model = (options.model.clone()).or(task.spec.model.clone().filter(|_| same_agent));
+        let model = (options.model.clone()).or(task.spec.model.clone().filter(|_| same_agent));
+        if let Some(remote) = task.remote().filter(|_| setup.agent.locate().is_err()) {
+            return self.ask_afar(&task, remote, setup, question, model);
+        }
+        self.refresh(&task)?;
+        self.consult(&task, &setup, question, model, &options.placement.host()?)
+    }
+
+    pub(crate) fn consult(
+        &self,
+        task: &Task,
+        setup: &AgentSetup,
+        question: &str,
+        model: Option<String>,
+        host: &Host,
+    ) -> Result<Answer> {
+        let mut launch = self.reader(task, setup, question)?;
+        launch.model = model;
         let unguarded = setup.why_unguarded();
         let mut answer = Answer {
             id: task.id.clone(),
@@ -106,8 +122,8 @@ impl Project {
         };
         let (sender, mut events) = mpsc::unbounded_channel();
         let title = format!("ask {}", task.id.name());
-        let running = launch.start(&host, &title, move |event| drop(sender.send(event)))?;
-        if host != Host::Headless {
+        let running = launch.start(host, &title, move |event| drop(sender.send(event)))?;
+        if *host != Host::Headless {
             answer.pane = running.pane().map(|pane| pane.id().to_owned());
             return Ok(answer);
         }

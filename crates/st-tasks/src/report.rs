@@ -73,6 +73,8 @@ pub enum WorkerState {
     Failed,
     /// It was stopped, or its agent disappeared.
     Gone,
+    /// Its machine, or that of a gate, does not answer. It carries on there.
+    Unreachable,
 }
 
 impl WorkerState {
@@ -82,6 +84,7 @@ impl WorkerState {
             .as_ref()
             .is_some_and(|worker| worker.life.needs.is_some());
         match (task.state(), &task.attempt.failure) {
+            _ if task.life().is_some_and(|life| life.unreachable.is_some()) => Self::Unreachable,
             (TaskState::Running | TaskState::Verifying, _) if needs => Self::Waiting,
             (TaskState::Running, _) => Self::Running,
             (TaskState::Verifying, _) => Self::Verifying,
@@ -101,6 +104,7 @@ impl fmt::Display for WorkerState {
             Self::Passed => "passed",
             Self::Failed => "failed",
             Self::Gone => "gone",
+            Self::Unreachable => "unreachable",
         })
     }
 }
@@ -117,8 +121,14 @@ pub struct WorkerSummary {
     pub state: WorkerState,
     /// Its agent's name.
     pub agent: String,
-    /// The folder that it works in.
+    /// The folder that it works in; for a worker on another machine, the copy of that here.
     pub dir: PathBuf,
+    /// The other machine that it runs on.
+    pub machine: Option<String>,
+    /// Its folder there.
+    pub machine_dir: Option<PathBuf>,
+    /// Why it is unreachable.
+    pub unreachable: Option<String>,
     /// Its worktree's branch.
     pub branch: Option<String>,
     /// The tmux pane of its latest launch.
@@ -162,6 +172,9 @@ impl WorkerSummary {
                 .map_or("none", |it| it.agent.name())
                 .to_owned(),
             dir: worker.dir.clone(),
+            machine: task.remote().map(|it| it.machine.name.clone()),
+            machine_dir: task.remote().and_then(|it| it.dir.clone()),
+            unreachable: worker.life.unreachable.clone(),
             branch: worker
                 .tree
                 .as_ref()
@@ -376,6 +389,9 @@ fn waiting_for(view: &View<'_>, task: &Task) -> Result<Vec<String>> {
     let life = task.worker.as_ref().map(|worker| &worker.life);
     let needs = life.and_then(|life| Some(format!("a person: {}", life.needs.as_ref()?)));
     Ok(match task.state() {
+        _ if let Some(why) = life.and_then(|life| life.unreachable.as_ref()) => {
+            vec![format!("its machine: {why}")]
+        }
         TaskState::Waiting => {
             let unmet = order::unmet(view, task)?;
             let held = task.remarks.held.iter().cloned().map(Ok);

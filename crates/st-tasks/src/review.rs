@@ -40,6 +40,7 @@ impl Project {
         if task.has_fanned_out() {
             return Err(Error::IsAFan(task.id));
         }
+        self.refresh(&task)?;
         let checkout = repository(&task)?;
         let (base, tree, merged) = match &task.worker()?.survey {
             Some(survey) => (survey.start.clone(), survey.tree.clone(), false),
@@ -80,6 +81,7 @@ impl Project {
     /// The size of what a worker has changed and not merged. It is quicker than a [`Review`].
     pub fn tally(&self, worker: &str) -> Result<Tally> {
         let task = self.resolve_worker(worker)?;
+        self.refresh(&task)?;
         let tree = task.require_tree()?;
         Ok(tree.worktree.tally(&baseline(tree)?, false)?)
     }

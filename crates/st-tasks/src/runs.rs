@@ -265,9 +265,10 @@ impl Project {
         };
         let (_, tasks) = self.store.read(resting)?;
         if !force {
-            tasks
-                .iter()
-                .try_for_each(|task| require_saved(task, &CleanOptions::default()))?;
+            for task in &tasks {
+                self.require_collected(task)?;
+                require_saved(task, &CleanOptions::default())?;
+            }
         }
         let options = CleanOptions {
             force,
@@ -297,6 +298,7 @@ impl Project {
         for task in &tasks {
             let _ = fs::remove_file(self.home.lock(task.key));
             let _ = fs::remove_file(self.home.pick_lock(task.key));
+            let _ = fs::remove_file(self.home.copy_lock(task.key));
         }
         let logs = self.home.run_logs(name);
         if logs.exists() {

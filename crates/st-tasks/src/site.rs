@@ -8,7 +8,8 @@ use st_worktree::{Checkout, CommitId};
 use crate::error::Result;
 use crate::name::Id;
 use crate::project::Project;
-use crate::task::{Presence, Survey, Target, Task, Tree};
+use crate::remote::{Berth, Remote};
+use crate::task::{Survey, Target, Task, Tree};
 use crate::{base, fan, store};
 
 /// The folder that a worker is to get.
@@ -19,6 +20,9 @@ pub(crate) struct Site {
     built_on: Vec<SubjectId>,
     pub follows: Vec<String>,
     pub survey: Option<Survey>,
+    pub remote: Option<Remote>,
+    /// Its machine has no tmux.
+    pub headless: bool,
 }
 
 impl Site {
@@ -34,8 +38,18 @@ impl Site {
         let tree = task.tree().filter(|tree| tree.worktree.exists())?;
         Some(Self {
             tree: Some(tree.clone()),
+            remote: task.remote().cloned(),
             ..Self::at(task.worker.as_ref()?.dir.clone())
         })
+    }
+
+    /// A worktree that is kept has its post already.
+    pub(crate) fn at_berth(self, berth: &Berth) -> Self {
+        Self {
+            remote: self.remote.or(berth.remote.clone()),
+            headless: berth.lacks_tmux,
+            ..self
+        }
     }
 
     /// Notes on each result that the worktree starts from that it does.
@@ -128,15 +142,11 @@ impl Project {
         let worktree = (origin.checkout).worktree(self.home.worktree(id), &format!("st/{id}"))?;
         Ok(Site {
             dir: worktree.path().join(&origin.inner).components().collect(),
-            tree: Some(Tree {
+            tree: Some(Tree::planned(
                 worktree,
-                base: origin.base.clone(),
-                from_branch: origin.from_branch.clone(),
-                presence: Presence::Planned,
-                result: None,
-                merged: None,
-                litter: None,
-            }),
+                origin.base.clone(),
+                origin.from_branch.clone(),
+            )),
             built_on: origin.built_on.clone(),
             ..Site::default()
         })

@@ -17,6 +17,7 @@ use crate::machine::{Event, Stage};
 use crate::name::{Id, Name};
 use crate::ports;
 use crate::project::Project;
+use crate::remote::{Berth, Machines, Usage};
 use crate::report::WorkerSummary;
 use crate::runs::Run;
 use crate::site::Site;
@@ -79,6 +80,8 @@ pub(crate) struct Starter<'a> {
     pub target: Option<Target>,
     /// Whether each task is merged as it passes. A mission is merged whole, at its end.
     pub merge_each: bool,
+    /// Whether a machine that was asked for by name is used although its slots are taken.
+    pub insists: bool,
 }
 
 impl Project {
@@ -98,6 +101,7 @@ impl Project {
             host: options.placement.host()?,
             target: None,
             merge_each: false,
+            insists: true,
         };
         self.start(&task, &starter)
     }
@@ -114,7 +118,16 @@ impl Project {
         self.coordinator_only()?;
         let config = self.config()?;
         let spec = self.new_spec(&config, options)?;
-        config.agents(spec.agent.as_deref())?;
+        config
+            .reaching(spec.machine.as_ref())
+            .agents(spec.agent.as_deref())?;
+        let named = spec.machine.iter().map(Machines::names);
+        self.require_machines(
+            &config,
+            named
+                .filter(|it| it.len() == 1 || spec.fan.is_some())
+                .flatten(),
+        )?;
         if spec.worktree {
             self.require_ground(&spec)?;
         }
@@ -124,6 +137,7 @@ impl Project {
             host: placement.host()?,
             target: None,
             merge_each: false,
+            insists: true,
         };
         let task = self.store.write(|change| {
             let run = self.current_or_first_run(change)?.name;
@@ -178,14 +192,26 @@ impl Project {
         let seated = seat.and_then(|seat| seat.agent.as_deref());
         let agent = task.spec.agent.as_deref().or(seated).or(starter.agent);
         let has_agent = !task.spec.is_agentless() && task.spec.fan.is_none();
-        let agent = has_agent.then(|| starter.config.agent(agent)).transpose()?;
+        let berths = self.berths(task, starter.config)?;
+        let agent = has_agent
+            .then(|| berths[0].config.agent(agent))
+            .transpose()?;
+        self.require_machines(
+            starter.config,
+            task.spec.hosts(&self.variables(task, &task.spec.dir)?)?,
+        )?;
         let ground = self.ground(task)?;
-        let note = ground.as_ref().and_then(Ground::note);
+        let windowless = berths
+            .iter()
+            .find(|it| it.lacks_tmux && starter.host != Host::Headless);
+        let windowless =
+            windowless.map(|it| format!("{} has no tmux, so its workers run headless", it.name));
+        let note = ground.as_ref().and_then(Ground::note).or(windowless);
         let sites = match task.spec.fan {
-            Some(_) => {
-                (self.fan_out(task, starter)).map(|plan| (Site::at(task.spec.dir.clone()), plan))
-            }
-            None => (self.site(task, starter.target.as_ref())).map(|site| (site, Vec::new())),
+            Some(_) => (self.fan_out(task, starter, &berths))
+                .map(|plan| (Site::at(task.spec.dir.clone()), plan)),
+            None => (self.site(task, starter.target.as_ref()))
+                .map(|site| (site.at_berth(&berths[0]), Vec::new())),
         };
         let (dir, attempt) = (task.spec.dir.clone(), task.progress.attempt);
         self.store.update(task.key, |task, change| {
@@ -195,6 +221,7 @@ impl Project {
                 return Err(task.refuse("start"));
             }
             let (site, members) = sites?;
+            require_slots(change, task, starter, &berths)?;
             task.spec.dir = dir;
             let mut worker = hire(change, task, agent, site, &starter.host)?;
             worker.seat = seat.map(|seat| seat.subject.clone());
@@ -221,9 +248,9 @@ impl Project {
     fn await_start(&self, key: SubjectId) -> Result<WorkerSummary> {
         let shown = RefCell::new(None);
         let has_started = |task: &Task| {
-            let life = task
-                .life()
-                .filter(|life| life.starting && task.state().is_active());
+            let life = task.life().filter(|life| {
+                life.starting && life.unreachable.is_none() && task.state().is_active()
+            });
             if let Some(doing) = life.and_then(|life| life.checking.as_ref())
                 && shown.replace(Some(doing.clone())).as_ref() != Some(doing)
             {
@@ -255,16 +282,12 @@ pub(crate) fn hire(
     let port = ports::free_block(change, earlier.as_ref().map(|worker| worker.port))?;
     let earlier = earlier.map(|worker| worker.life).unwrap_or_default();
     Ok(Worker {
-        seat: None,
-        host: host.clone(),
         dir: site.dir,
         tree: site.tree,
         port,
-        merge_into: None,
+        remote: site.remote,
         follows: site.follows,
         survey: site.survey,
-        adopted: None,
-        picks: false,
         life: Life {
             first_started: earlier.first_started.or(Some(SystemTime::now())),
             starting: agent.is_some(),
@@ -273,7 +296,29 @@ pub(crate) fn hire(
             ..earlier
         },
         agent,
+        ..Worker::idle(if site.headless {
+            Host::Headless
+        } else {
+            host.clone()
+        })
     })
+}
+
+fn require_slots(
+    view: &View<'_>,
+    task: &Task,
+    starter: &Starter<'_>,
+    berths: &[Berth],
+) -> Result<()> {
+    let wanted = task.spec.machine.as_ref();
+    if wanted.is_none_or(|wanted| starter.insists && !wanted.names().is_empty()) {
+        return Ok(());
+    }
+    let names = Vec::from_iter(berths.iter().map(|berth| berth.name.clone()));
+    match Usage::of(view)?.has_room(&starter.config.fleet, &names) {
+        true => Ok(()),
+        false => Err(Error::NoSlot(task.id.clone())),
+    }
 }
 
 pub(crate) fn set_to_work(change: &Change<'_>, task: &mut Task, worker: Worker) -> Result<()> {

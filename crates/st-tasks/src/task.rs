@@ -17,6 +17,7 @@ use crate::machine::{Progress, Stage, TaskState};
 use crate::mission::{Role, Seat, Step};
 use crate::name::Id;
 use crate::owns::Litter;
+use crate::remote::{Machines, Remote};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Task {
@@ -164,6 +165,8 @@ pub(crate) struct Spec {
     /// Set for one of a fan's workers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub member: Option<Member>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<Machines>,
 }
 
 impl Spec {
@@ -352,9 +355,31 @@ pub(crate) struct Worker {
     /// For a fan, that the best is picked without a person.
     #[serde(default)]
     pub picks: bool,
+    /// Set if its agent runs on another machine. `dir` and `tree` are then the copy of its worktree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remote: Option<Remote>,
 }
 
 impl Worker {
+    /// One with no agent, folder or past.
+    pub(crate) fn idle(host: Host) -> Self {
+        Self {
+            agent: None,
+            seat: None,
+            host,
+            dir: PathBuf::new(),
+            tree: None,
+            port: 0,
+            merge_into: None,
+            life: Life::default(),
+            follows: Vec::new(),
+            survey: None,
+            adopted: None,
+            picks: false,
+            remote: None,
+        }
+    }
+
     pub(crate) fn agent(&self) -> Result<&AgentSetup> {
         self.agent.as_ref().ok_or(Error::Agentless)
     }
@@ -403,6 +428,14 @@ pub(crate) struct Life {
     pub yielded: bool,
     pub earlier_tokens: Tokens,
     pub launch_tokens: Tokens,
+    /// How many messages its agents have taken in their windows.
+    pub handed: u32,
+    /// Why a machine that it waits for does not answer.
+    pub unreachable: Option<String>,
+    /// How much of a remote launch's time has been counted.
+    pub launch_worked: Duration,
+    /// The exit of the latest launch has led to a verdict, and has no bearing on another.
+    pub spent: bool,
 }
 
 impl Life {
@@ -438,6 +471,18 @@ pub(crate) struct Tree {
 }
 
 impl Tree {
+    pub(crate) fn planned(worktree: Worktree, base: CommitId, from_branch: Option<String>) -> Self {
+        Self {
+            worktree,
+            base,
+            from_branch,
+            presence: Presence::Planned,
+            result: None,
+            merged: None,
+            litter: None,
+        }
+    }
+
     /// Where the branch that it was started from stands now.
     pub(crate) fn upstream(&self) -> Result<CommitId> {
         let checkout = self.worktree.checkout();

@@ -96,6 +96,9 @@ fn move_on(
         worker.life.needs = None;
         worker.life.checking = None;
         worker.life.unpark();
+        if next.stage.state().has_ended() {
+            (worker.life.unreachable, worker.life.spent) = (None, true);
+        }
     }
     if effects.contains(&Effect::OpenAttempt) {
         open_attempt(task);

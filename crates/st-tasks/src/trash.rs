@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::machine::{Progress, Stage};
 use crate::name::Id;
 use crate::project::Project;
+use crate::remote::Remote;
 use crate::runs::{Run, RunRecord};
 use crate::store::{self, Scope};
 use crate::task::{Attempt, Presence, Remarks, Spec, Task, Worker};
@@ -65,7 +66,7 @@ impl Item {
 }
 
 /// Times in this form sort as text.
-fn stamp(at: SystemTime) -> String {
+pub(crate) fn stamp(at: SystemTime) -> String {
     humantime::format_rfc3339_seconds(at).to_string()
 }
 
@@ -140,6 +141,9 @@ impl Project {
             restored?;
             self.store.update(key, |task, change| {
                 task.tree_mut()?.presence = Presence::Made;
+                // Its old post is removed, or is about to be.
+                let remote = &mut task.worker_mut()?.remote;
+                *remote = remote.take().map(|old| Remote::new(old.machine));
                 news::tell(change, task, "its worktree was restored".to_owned())?;
                 Ok(TreeSummary::of(task, task.require_tree()?))
             })

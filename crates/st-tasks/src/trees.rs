@@ -28,6 +28,8 @@ pub struct TreeSummary {
     pub state: WorkerState,
     /// The checkout that it was started from.
     pub project: PathBuf,
+    /// The other machine that its worker runs on. `path` is then the copy here.
+    pub machine: Option<String>,
 }
 
 impl TreeSummary {
@@ -38,6 +40,7 @@ impl TreeSummary {
             branch: tree.worktree.branch().to_owned(),
             state: WorkerState::of(task),
             project: tree.worktree.checkout().root().to_owned(),
+            machine: task.remote().map(|it| it.machine.name.clone()),
         }
     }
 }
@@ -54,6 +57,7 @@ impl Project {
     /// Writes everything that a worker changed: committed, staged, unstaged and untracked.
     pub fn diff(&self, worker: &str, format: DiffFormat, out: &mut dyn Write) -> Result<()> {
         let task = self.resolve_worker(worker)?;
+        self.refresh(&task)?;
         let tree = task.require_tree()?;
         Ok(tree.worktree.diff(&baseline(tree)?, format, out)?)
     }
@@ -61,6 +65,7 @@ impl Project {
     /// The files of [`Project::diff`], with the lines added and removed.
     pub fn changes(&self, worker: &str) -> Result<Vec<Change>> {
         let task = self.resolve_worker(worker)?;
+        self.refresh(&task)?;
         let tree = task.require_tree()?;
         Ok(tree.worktree.changes(&baseline(tree)?)?)
     }

@@ -1,14 +1,15 @@
 //! Running a task's gates. Each verdict is stored as it falls, with the definition and the tree
 //! that it is about, and counts for nothing else.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use st_gates::llm::Brief;
-use st_gates::{Context, Exec, Gate, LocalRunner, Stage, Verdict};
+use st_gates::{Context, Exec, Gate, LocalRunner, Outcome, Stage, Verdict};
 use st_graph::SubjectId;
-use st_worktree::{Snapshot, TreeId};
+use st_worktree::{CommitId, Snapshot, TreeId};
 
 use crate::asks::Reviewers;
 use crate::config::Config;
@@ -16,6 +17,7 @@ use crate::error::{Error, Result};
 use crate::facts::Ledger;
 use crate::home::make_private;
 use crate::project::Project;
+use crate::remote::Venues;
 use crate::task::{Delivery, Failure, Judgement, Task, Tree};
 use crate::text::{cut, headline};
 use crate::{gates, models, store};
@@ -94,6 +96,7 @@ impl Project {
     /// under the work, so they are read every time.
     pub(crate) async fn judge(&self, task: &Task, work: Work<'_>) -> Result<Judged> {
         let (known, mut pending) = (self.verdicts(task, work.tree)?, None::<Pending>);
+        let mut venues = Venues::new(self, task, work);
         for gate in gates::of(&task.spec)? {
             let (stage, before) = (gate.stage(), latest(&known, &*gate));
             // People are asked only about the one of a fan that is picked.
@@ -132,7 +135,7 @@ impl Project {
                 round: task.attempt.round,
                 tree: work.tree.cloned(),
                 merged: work.merged,
-                outcome: gate.check(&self.context_for(task, work, stage)?).await,
+                outcome: venues.check(&*gate).await?,
             };
             let grounds = |it: &Judgement| (it.outcome.verdict, it.outcome.reason.clone());
             if slow || before.map(grounds) != Some(grounds(&judgement)) {
@@ -168,19 +171,10 @@ impl Project {
         let Some(command) = &task.spec.setup else {
             return Ok(());
         };
-        let setup = Exec::new("setup", command).time_limit(SETUP_TIME_LIMIT);
-        let outcome = setup.check(&self.context(task, root)?).await;
-        match outcome.verdict {
-            Verdict::Pass => Ok(()),
-            _ => Err(Error::SetupFailed {
-                command: command.clone(),
-                output: outcome.evidence["output"]
-                    .as_str()
-                    .unwrap_or_default()
-                    .to_owned(),
-                reason: outcome.reason,
-            }),
-        }
+        require_set_up(
+            command,
+            run_setup(command, &self.context(task, root)?).await,
+        )
     }
 
     /// Records `work` as the task's result, for dependents to start from.
@@ -226,8 +220,13 @@ impl Project {
         context.with_github(self.github.clone())
     }
 
-    pub(crate) fn with_models(&self, context: Context) -> Result<Context> {
-        let tables = Config::user(&self.environment.config_file)?.models;
+    /// This machine's own models count before the `tables` of a coordinator.
+    pub(crate) fn with_models(
+        &self,
+        context: Context,
+        mut tables: BTreeMap<String, models::ModelTable>,
+    ) -> Result<Context> {
+        tables.extend(Config::user(&self.environment.config_file)?.models);
         let program = self.environment.program.clone();
         Ok(context.with_models(models::models(tables, self.home.judges(), program)))
     }
@@ -241,19 +240,20 @@ impl Project {
             .with_runner(runner))
     }
 
-    fn context_for(&self, task: &Task, work: Work<'_>, stage: Stage) -> Result<Context> {
+    pub(crate) fn brief(&self, task: &Task, base: Option<&CommitId>) -> Result<Brief> {
+        Ok(Brief::new(
+            self.task_text(task, false)?,
+            base.map(ToString::to_string),
+        ))
+    }
+
+    pub(crate) fn context_for(&self, task: &Task, work: Work<'_>, stage: Stage) -> Result<Context> {
         let context = self.context(task, work.dir)?;
         Ok(match stage {
             Stage::Model => {
-                let survey = task.worker()?.survey.as_ref();
-                let own = task.tree().map(crate::trees::baseline).transpose()?;
-                let base = match (own, task.tree()) {
-                    (Some(tip), Some(tree)) => Some(tree.worktree.fork_point(&tip)?),
-                    _ => survey.map(|survey| survey.start.clone()),
-                };
-                let text = self.task_text(task, false)?;
-                let brief = Brief::new(text, base.map(|base| base.to_string()));
-                self.with_models(context)?.with_service(brief)
+                let brief = self.brief(task, base_of(task)?.as_ref())?;
+                self.with_models(context, BTreeMap::new())?
+                    .with_service(brief)
             }
             Stage::Person => context.with_people(Arc::new(Reviewers {
                 store: self.store.clone(),
@@ -262,6 +262,35 @@ impl Project {
             })),
             _ => context,
         })
+    }
+}
+
+/// The commit that a judge counts the task's change from.
+pub(crate) fn base_of(task: &Task) -> Result<Option<CommitId>> {
+    Ok(match task.tree() {
+        Some(tree) => Some(tree.worktree.fork_point(&crate::trees::baseline(tree)?)?),
+        None => task.worker()?.survey.as_ref().map(|it| it.start.clone()),
+    })
+}
+
+pub(crate) async fn run_setup(command: &str, context: &Context) -> Outcome {
+    Exec::new("setup", command)
+        .time_limit(SETUP_TIME_LIMIT)
+        .check(context)
+        .await
+}
+
+pub(crate) fn require_set_up(command: &str, outcome: Outcome) -> Result<()> {
+    match outcome.verdict {
+        Verdict::Pass => Ok(()),
+        _ => Err(Error::SetupFailed {
+            command: command.to_owned(),
+            output: outcome.evidence["output"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned(),
+            reason: outcome.reason,
+        }),
     }
 }
 

@@ -62,16 +62,30 @@ impl Project {
             task => task.worker()?.agent().map(|_| task.key)?,
         };
         self.halt(key)?;
-        WorkerSummary::of(&self.store.task(key)?)
+        let task = self.store.task(key)?;
+        let mut summary = WorkerSummary::of(&task)?;
+        for worker in self.store.read(|view| crate::fan::workers(view, &task))? {
+            if let Some(remote) = worker.remote()
+                && self.owes_stop(remote)?
+            {
+                let (name, machine) = (worker.id.name(), &remote.machine.name);
+                summary.warnings.push(format!(
+                    "{machine} is out of reach; the agent of {name} is ended at the next contact"
+                ));
+            }
+        }
+        Ok(summary)
     }
 
     /// Shows the worker's window in the caller's terminal.
     pub fn attach(&self, worker: &str) -> Result<WorkerSummary> {
         self.coordinator_only()?;
         let task = self.resolve_worker(worker)?;
-        live_pane(&task)
-            .ok_or_else(|| Error::NoWindow(task.id.clone()))?
-            .attach()?;
+        match (task.remote(), live_pane(&task)) {
+            (Some(remote), _) => self.attach_afar(&task, remote)?,
+            (None, Some(pane)) => pane.attach()?,
+            (None, None) => return Err(Error::NoWindow(task.id)),
+        }
         WorkerSummary::of(&task)
     }
 
@@ -96,6 +110,10 @@ impl Project {
         let id = self.caller.as_ref().ok_or(Error::NotAWorker)?;
         let key = self.resolve_worker(&id.to_string())?.key;
         let summary = self.store.update(key, |task, change: &Change<'_>| {
+            if let Some(receipt) = &self.environment.receipt {
+                receipt.take(change, key)?;
+                receipt.require_current(task)?;
+            }
             note(task);
             // A second report only amends the first.
             if task.stage() != Stage::Verifying {

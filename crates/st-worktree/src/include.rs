@@ -2,20 +2,79 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::error::Doing;
 use crate::git::Git;
 use crate::patterns::Patterns;
-use crate::{Checkout, OnProgress, Progress, Result, disk, git, os};
+use crate::{Checkout, OnProgress, Progress, Result, Worktree, disk, git, os};
 
 /// Copies the checkout's ignored files that the list matches. Nothing in `target` is replaced.
 pub(crate) fn copy(checkout: &Checkout, worktree: &Git, progress: OnProgress<'_>) -> Result<()> {
     let (root, target) = (checkout.root(), worktree.root.as_path());
+    let (mut made, mut copied) = (HashSet::new(), 0);
+    let ignored = each(checkout, |path| {
+        if make_room(root, target, path, &mut made)? {
+            disk::copy(&root.join(path), &target.join(path))?;
+            copied += 1;
+            progress(Progress::new("copying ignored files", copied, None));
+        }
+        Ok(())
+    })?;
+    ignored.map_or(Ok(()), |ignored| {
+        ignored.covering(&untracked(worktree)?).save(worktree)
+    })
+}
+
+impl Checkout {
+    /// Writes the ignored files that `.worktreeinclude` matches, as a tar archive.
+    pub fn pack_included(&self, out: &mut dyn Write) -> Result<()> {
+        let mut archive = tar::Builder::new(out);
+        archive.follow_symlinks(false);
+        each(self, |path| {
+            (archive.append_path_with_name(self.root.join(path), path)).at("send", path)
+        })?;
+        archive.finish().doing("send the ignored files")
+    }
+}
+
+impl Worktree {
+    /// Gives a new worktree the files from [`Checkout::pack_included`]. None of its own is replaced.
+    pub fn unpack_included(&self, archive: &mut dyn Read) -> Result<()> {
+        let (git, doing) = (self.open()?.git(), "take in the ignored files");
+        let (mut archive, mut given) = (tar::Archive::new(archive), Private(HashSet::new()));
+        archive.set_preserve_permissions(true);
+        for entry in archive.entries().doing(doing)? {
+            let mut entry = entry.doing(doing)?;
+            let path = entry.path().doing(doing)?.into_owned();
+            let is_open = |parent: &Path| {
+                let parent = git.root.join(parent);
+                disk::is_folder(&parent) || !disk::present(&parent)
+            };
+            if !disk::present(&git.root.join(&path)) && disk::parents(&path).all(is_open) {
+                entry.unpack_in(&git.root).at("write", &path)?;
+                given.0.insert(path);
+            }
+        }
+        match given.0.is_empty() {
+            true => Ok(()),
+            false => given.covering(&untracked(&git)?).save(&git),
+        }
+    }
+}
+
+fn untracked(worktree: &Git) -> Result<Vec<PathBuf>> {
+    let call = worktree.call("ls-files");
+    call.args(["-z", "--others", "--exclude-standard"]).paths()
+}
+
+/// Calls `take` with each file that the list matches. If there is a list, it gives all that is ignored.
+fn each(checkout: &Checkout, mut take: impl FnMut(&Path) -> Result<()>) -> Result<Option<Private>> {
+    let root = checkout.root();
     let list = root.join(".worktreeinclude");
     let patterns = match fs::read(&list) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         other => Patterns::parse(&other.at("read", &list)?),
     };
 
@@ -36,7 +95,6 @@ pub(crate) fn copy(checkout: &Checkout, worktree: &Git, progress: OnProgress<'_>
         .collect();
 
     let ignored = Private(pending.iter().map(|(path, _)| path.clone()).collect());
-    let (mut made, mut copied) = (HashSet::new(), 0);
     while let Some((path, inherited)) = pending.pop() {
         let source = root.join(&path);
         // A build may be deleting files as we look.
@@ -58,20 +116,11 @@ pub(crate) fn copy(checkout: &Checkout, worktree: &Git, progress: OnProgress<'_>
                     Err(_) => {}
                 }
             }
-        } else if wanted
-            && (meta.is_file() || meta.is_symlink())
-            && make_room(root, target, &path, &mut made)?
-        {
-            disk::copy(&source, &target.join(&path))?;
-            copied += 1;
-            progress(Progress::new("copying ignored files", copied, None));
+        } else if wanted && (meta.is_file() || meta.is_symlink()) {
+            take(&path)?;
         }
     }
-    let untracked = worktree
-        .call("ls-files")
-        .args(["-z", "--others", "--exclude-standard"])
-        .paths()?;
-    ignored.covering(&untracked).save(worktree)
+    Ok(Some(ignored))
 }
 
 /// Copied files and folders that the worktree does not ignore, because the rule that ignores

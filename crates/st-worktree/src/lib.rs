@@ -7,7 +7,8 @@
 //! [`Worktree::remove`] takes away is first saved under `refs/st/trash/`.
 //!
 //! [`Checkout::shadow`] makes a checkout of a folder without git, and [`Spares`] lets a new
-//! worktree start from the files of an old one.
+//! worktree start from the files of an old one. A [`Parcel`] carries all that a worktree holds to a
+//! [twin](Checkout::twin) of the repository on another machine, and back.
 //!
 //! Repositories are changed by the user's own `git`, 2.39 or later, so their filters, hooks
 //! and signing apply. Every call blocks, and none prints.
@@ -52,6 +53,7 @@ mod index;
 mod merge;
 mod obstacles;
 mod os;
+mod parcel;
 mod patterns;
 mod progress;
 mod refs;
@@ -62,6 +64,7 @@ mod snapshot;
 mod spares;
 mod tally;
 mod trash;
+mod twin;
 mod unsaved;
 mod worktree;
 
@@ -71,11 +74,13 @@ pub use error::{Error, Result};
 pub use id::{CommitId, TreeId};
 pub use ignored::IgnoredFolders;
 pub use merge::{MergeStyle, MergeTurn, PreparedMerge};
+pub use parcel::Parcel;
 pub use progress::{OnProgress, Progress};
 pub use scratch::Scratch;
 pub use shadow::Pin;
 pub use snapshot::Snapshot;
 pub use spares::Spares;
 pub use tally::Tally;
+pub use twin::Habits;
 pub use unsaved::Unsaved;
 pub use worktree::Worktree;

@@ -133,7 +133,7 @@ impl Worktree {
     }
 
     /// Makes sure that moving `HEAD` moves no branch but ours.
-    fn return_to_branch(&self, git: &Git, head: &CommitId) -> Result<()> {
+    pub(crate) fn return_to_branch(&self, git: &Git, head: &CommitId) -> Result<()> {
         if git.branch()?.as_deref() == Some(self.branch()) {
             return Ok(());
         }

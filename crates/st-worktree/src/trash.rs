@@ -6,7 +6,7 @@
 use std::time::SystemTime;
 
 use crate::create::populate;
-use crate::git::Git;
+use crate::git::{Call, Git};
 use crate::index::PrivateIndex;
 use crate::registry::Entry;
 use crate::unsaved::Reach;
@@ -14,14 +14,14 @@ use crate::{Checkout, CommitId, Error, Result, Spares, TreeId, Worktree, disk};
 
 /// What a worktree had besides its files. Any part may have been deleted by hand.
 #[derive(Default)]
-struct State {
-    head: Option<CommitId>,
-    tip: Option<CommitId>,
-    index: Option<TreeId>,
+pub(crate) struct State {
+    pub(crate) head: Option<CommitId>,
+    pub(crate) tip: Option<CommitId>,
+    pub(crate) index: Option<TreeId>,
 }
 
 impl State {
-    fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         let parts = [
             self.head.as_ref().map(|id| format!("Head: {id}\n")),
             self.tip.as_ref().map(|id| format!("Branch: {id}\n")),
@@ -252,16 +252,25 @@ impl Worktree {
             }
             let files = item.commit.as_str();
             git.call("read-tree").args(["--reset", "-u", files]).run()?;
-            // A sparse worktree would leave out what the worker wrote beyond its patterns.
-            let written = git
-                .diff_tree()
-                .args(["-z", "--name-only", "--diff-filter=d", head.as_str(), files])
-                .paths()?;
-            let call = git
-                .call("checkout-index")
-                .args(["--force", "--ignore-skip-worktree-bits"]);
-            call.input_paths(written).run()?;
+            git.write_beyond_patterns(head, files, |name| git.call(name))?;
             git.set_index(state.index.as_ref().map_or(head.as_str(), TreeId::as_str))
         })
+    }
+}
+
+impl Git {
+    /// A sparse worktree would leave out what a worker wrote beyond its patterns since `head`.
+    pub(crate) fn write_beyond_patterns<'g>(
+        &self,
+        head: &CommitId,
+        files: &str,
+        call: impl Fn(&'static str) -> Call<'g>,
+    ) -> Result<()> {
+        let written = self
+            .diff_tree()
+            .args(["-z", "--name-only", "--diff-filter=d", head.as_str(), files])
+            .paths()?;
+        let call = call("checkout-index").args(["--force", "--ignore-skip-worktree-bits"]);
+        call.input_paths(written).run()
     }
 }

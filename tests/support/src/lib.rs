@@ -2,7 +2,7 @@
 //!
 //! Tests run real git, tmux and agent CLIs; only the [`Model`] and [`GitHub`] are scripted. A [`Scratch`]
 //! gives them a home of their own, [`isolated`] takes the network away, [`Agents`] points
-//! the CLIs at the model, and [`Tmux`] is a private server. Everything here panics on
+//! the CLIs at the model, and [`Tmux`] and [`Sshd`] are private servers. Everything here panics on
 //! failure, since its only callers are tests.
 //!
 //! ```no_run
@@ -27,6 +27,7 @@ mod http;
 mod isolation;
 mod model;
 mod scratch;
+mod sshd;
 mod tmux;
 mod wait;
 
@@ -36,5 +37,6 @@ pub use github::{GitHub, PullRequest};
 pub use isolation::isolated;
 pub use model::{Hold, Model, Request, Turn, Usage};
 pub use scratch::Scratch;
+pub use sshd::Sshd;
 pub use tmux::Tmux;
 pub use wait::{wait_for, wait_until};

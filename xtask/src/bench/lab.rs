@@ -14,7 +14,7 @@ use super::Figure;
 const MB: f64 = 1e6;
 
 pub(super) struct Lab {
-    st: PathBuf,
+    pub st: PathBuf,
     scratch: TempDir,
 }
 

@@ -2,6 +2,7 @@
 //! `st`, so that they mean the same on another machine.
 
 mod lab;
+mod machines;
 mod missions;
 mod ownership;
 mod page;
@@ -16,6 +17,7 @@ use anyhow::Result;
 
 use self::lab::Lab;
 use crate::shell::Shell;
+use crate::tools::Tools;
 
 type Bench = fn(&Lab) -> Result<Vec<Figure>>;
 
@@ -27,6 +29,7 @@ const BENCHES: &[(&str, Bench)] = &[
     ("worktrees", worktrees::in_a_repository),
     ("shadow", worktrees::in_a_folder),
     ("page", page::run),
+    ("machines", machines::run),
 ];
 
 /// One measurement, beside its target.
@@ -56,6 +59,9 @@ impl Figure {
 /// Prints a Markdown table, as in `docs/performance.md`.
 pub(crate) fn run(root: &Path, filter: &[String]) -> Result<()> {
     Shell::new(root).run("cargo", ["build", "--release", "--package", "st-cli"])?;
+    let tools = Tools::open(root)?;
+    tools.need_ssh()?;
+    drop(tools);
     let st = std::env::current_exe()?
         .with_file_name("../release/st")
         .canonicalize()?;

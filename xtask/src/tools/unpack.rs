@@ -20,6 +20,15 @@ pub(super) fn unpack_debian(name: &str, dir: &Path) -> Result<PathBuf> {
     launcher(dir, &format!("usr/bin/{name}"), "")
 }
 
+pub(super) fn unpack_openssh(name: &str, dir: &Path) -> Result<PathBuf> {
+    let (package, folder) = match name {
+        "sshd" => ("openssh-server", "sbin"),
+        _ => ("openssh-client", "bin"),
+    };
+    extract(&[package], dir)?;
+    launcher(dir, &format!("usr/{folder}/{name}"), "")
+}
+
 /// Debian's Chromium, with fonts of its own, so that a page looks the same everywhere.
 pub(super) fn unpack_chromium(dir: &Path) -> Result<PathBuf> {
     extract(

@@ -6,9 +6,18 @@ use crate::view;
 /// Show what is installed, and which ownership guards work here
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  st doctor")]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// Look at this machine instead, over ssh, and exit 1 if it cannot take workers
+    #[arg(long, value_name = "NAME")]
+    machine: Option<String>,
+}
 
-pub(crate) fn run(_: Args, project: &Project, ui: &Ui) -> Outcome {
-    ui.data(project.doctor().as_slice(), view::findings)?;
-    Ok(Exit::Success)
+pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
+    let findings = match &args.machine {
+        Some(machine) => project.doctor_of(machine)?,
+        None => project.doctor(),
+    };
+    ui.data(findings.as_slice(), view::findings)?;
+    let is_fit = findings.iter().all(|it| it.ok || !it.essential);
+    Ok(Exit::success_if(is_fit || args.machine.is_none()))
 }

@@ -38,6 +38,8 @@ pub(super) struct Work {
     /// Have this many workers try it, each in a worktree, and pick one afterwards.
     #[schemars(range(min = 2, max = 8))]
     fan: Option<u8>,
+    /// Another machine to run on, from the user's config or ssh config; or `any` for a free slot.
+    machine: Option<String>,
     /// How many tries it gets. By default, one.
     attempts: Option<NonZeroU32>,
     /// The limit on one attempt's working time.
@@ -63,6 +65,7 @@ impl Work {
         options.agent = self.agent;
         options.model = self.model;
         options.fan = self.fan.map(TryFrom::try_from).transpose()?;
+        options.machine = self.machine.map(|it| it.parse()).transpose()?;
         options.attempts = self.attempts;
         options.timeout = self
             .timeout_seconds

@@ -67,7 +67,7 @@ impl Server {
         self.call(context, move |project| {
             let (mut options, mut notes) = (RunOptions::default(), Vec::new());
             options.merge = plan.merge;
-            options.jobs = plan.jobs.unwrap_or(options.jobs);
+            options.jobs = plan.jobs;
             options.timeout = plan.wait_seconds.limit();
             let outcome = project.run_plan(&options, |event| {
                 if let RunEvent::Refused(error) = event {

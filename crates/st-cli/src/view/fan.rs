@@ -17,13 +17,18 @@ pub(crate) fn fan(workers: &[FanWorker]) -> String {
                 paint(RED, format!("-{removed}"))
             )
         });
-        let note = [&worker.needs, &worker.summary, &worker.checking];
+        let note = [
+            &worker.unreachable,
+            &worker.needs,
+            &worker.summary,
+            &worker.checking,
+        ];
         [
             match it.picked {
                 true => paint(BOLD, format!("{} (picked)", worker.name)),
                 false => worker.name.to_string(),
             },
-            cell(&worker.agent),
+            super::agent(worker),
             worker_state(worker.state),
             it.files.map_or_else(none, |files| files.to_string()),
             lines.unwrap_or_else(none),

@@ -25,6 +25,7 @@ pub(crate) fn tasks(tasks: &[TaskSummary]) -> String {
 pub(crate) fn workers(workers: &[WorkerSummary]) -> String {
     let row = |worker: &WorkerSummary| {
         let note = [
+            &worker.unreachable,
             &worker.needs,
             &worker.checking,
             &worker.failure,
@@ -33,7 +34,7 @@ pub(crate) fn workers(workers: &[WorkerSummary]) -> String {
         [
             worker.name.to_string(),
             worker_state(worker.state),
-            cell(&worker.agent),
+            super::agent(worker),
             worker.attempt.to_string(),
             worker.tokens.total().to_string(),
             first_of(&note),

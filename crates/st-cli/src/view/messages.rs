@@ -10,7 +10,9 @@ use crate::ui::{RED, paint, plain};
 pub(crate) fn started(workers: &[WorkerSummary]) -> String {
     let line = |worker: &WorkerSummary| {
         let pane = worker.pane.as_ref().map(|pane| format!(", in pane {pane}"));
-        let (dir, pane) = (worker.dir.display(), pane.unwrap_or_default());
+        let dir = worker.machine_dir.as_ref().unwrap_or(&worker.dir).display();
+        let machine = worker.machine.as_ref().map(|name| format!(" on {name}"));
+        let pane = pane.or(machine).unwrap_or_default();
         format!(
             "started {} with {} in {dir}{pane}",
             worker.name, worker.agent

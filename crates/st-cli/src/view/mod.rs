@@ -41,10 +41,18 @@ pub(crate) fn worker_state(state: WorkerState) -> String {
     let style = match state {
         WorkerState::Passed => GREEN,
         WorkerState::Failed | WorkerState::Gone => RED,
-        WorkerState::Waiting => YELLOW,
+        WorkerState::Waiting | WorkerState::Unreachable => YELLOW,
         _ => CYAN,
     };
     paint(style, state)
+}
+
+/// `claude`, or `claude on box`.
+fn agent(worker: &st_tasks::WorkerSummary) -> String {
+    match &worker.machine {
+        Some(machine) => cell(&format!("{} on {machine}", worker.agent)),
+        None => cell(&worker.agent),
+    }
 }
 
 fn verdict(verdict: Verdict) -> String {

@@ -121,14 +121,18 @@ impl<'a> Node<'a> {
         self.argument("a duration, like \"10m\"")?.limit()
     }
 
-    /// Reads a gate's `host` and gives its `workspace`.
-    pub(crate) fn place(self) -> Option<Template> {
-        let host = self.child("host");
-        if let Some(host) = host.and_then(|host| host.argument("\"local\""))
-            && host.text().is_some_and(|name| name != "local")
-        {
-            host.problem("other machines are not supported", "write \"local\"");
+    pub(crate) fn host(self) -> Option<Template> {
+        let entry = self.child("host")?.argument("a machine's name")?;
+        if entry.text()?.starts_with('-') {
+            entry.problem(
+                "this would read as an option",
+                "name a machine, or \"local\"",
+            );
         }
+        entry.filled_template()
+    }
+
+    pub(crate) fn workspace(self) -> Option<Template> {
         let workspace = self.child("workspace")?;
         workspace.argument("a folder")?.filled_template()
     }

@@ -51,6 +51,7 @@ pub struct Judge {
     time_limit: Duration,
     /// Sorted, each once.
     tools: Vec<Tool>,
+    host: Option<Template>,
     workspace: Template,
 }
 
@@ -70,6 +71,7 @@ impl Judge {
             token_budget,
             time_limit,
             tools: Vec::new(),
+            host: None,
             workspace: Template::literal(""),
         }
     }
@@ -103,7 +105,8 @@ impl Judge {
         let time_limit = gate.required_child("time-limit", "\"5m\"");
         let time_limit = time_limit.and_then(Node::duration);
         let prompt = text("prompt", "\"Is every new function tested?\"");
-        let workspace = gate.place().unwrap_or_else(|| Template::literal(""));
+        let host = gate.host();
+        let workspace = gate.workspace().unwrap_or_else(|| Template::literal(""));
         let judge = Self {
             name: name.to_owned(),
             model: model?,
@@ -111,6 +114,7 @@ impl Judge {
             token_budget: token_budget?,
             time_limit: time_limit?,
             tools: Vec::new(),
+            host,
             workspace,
         };
         Some(judge.tools(tools?))
@@ -122,6 +126,7 @@ impl Judge {
         secrets: &Secrets,
         hearing: &mut Hearing<'_>,
     ) -> Result<Ending, Box<dyn std::error::Error + Send + Sync>> {
+        context.require_host_of(self)?;
         let variables = context.variables();
         // The judge's commands run in a copy, and must not be sent to the original.
         let inside = variables.clone().with("ST_WORKSPACE", ".");
@@ -172,7 +177,7 @@ impl Gate for Judge {
 
     fn definition(&self) -> String {
         // The keys are sorted, so the text is the same with serde_json's `preserve_order`.
-        let definition = json!({
+        let mut definition = json!({
             "model": self.model.to_string(),
             "prompt": self.prompt.to_string(),
             "time-limit": self.time_limit.as_secs_f64(),
@@ -180,6 +185,9 @@ impl Gate for Judge {
             "tools": Vec::from_iter(self.tools.iter().map(|tool| tool.name())),
             "workspace": self.workspace.to_string(),
         });
+        if let Some(host) = &self.host {
+            definition["host"] = host.to_string().into();
+        }
         definition.to_string()
     }
 
@@ -187,6 +195,10 @@ impl Gate for Judge {
         let check = self.prompt.show(variables);
         let words = Vec::from_iter(check.split_whitespace());
         format!("a model accepts the work when asked: {}", words.join(" "))
+    }
+
+    fn host(&self, variables: &Variables) -> Option<String> {
+        self.host.as_ref().map(|host| host.show(variables))
     }
 
     async fn check(&self, context: &Context) -> Outcome {

@@ -74,7 +74,7 @@ impl Project {
             }
         };
         let workers = self.store.read(|view| super::workers(view, &fan))?;
-        let tallies = tallies(&workers)?;
+        let tallies = tallies(self, &workers)?;
         self.store.read(|view| {
             let rows = workers.iter().zip(tallies);
             rows.map(|(task, tally)| FanWorker::of(view, task, tally))
@@ -84,13 +84,14 @@ impl Project {
 }
 
 /// Looks through all the worktrees at once. One that cannot be read must not hide the others.
-fn tallies(workers: &[Task]) -> Result<Vec<Option<Tally>>> {
+fn tallies(project: &Project, workers: &[Task]) -> Result<Vec<Option<Tally>>> {
     let first = workers.iter().find_map(Task::tree);
     let shared = first
         .map(|tree| Ok::<_, Error>((&tree.base, baseline(tree)?)))
         .transpose()?;
     let tally = |task: &Task| {
         let tree = task.tree()?;
+        project.refresh(task).ok()?;
         let against = match &shared {
             Some((base, against)) if **base == tree.base => against.clone(),
             _ => baseline(tree).ok()?,

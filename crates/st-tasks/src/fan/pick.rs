@@ -129,6 +129,7 @@ impl Project {
                 state: member.state(),
             });
         }
+        self.refresh(member)?;
         let (checkout, work) = (tree.worktree.checkout(), tree.work()?);
         (options.tree.iter()).try_for_each(|seen| require_seen(member, &work, seen))?;
         let unreviewed = !options.no_gates && self.is_unreviewed(member)?;

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::machine::{Event, TaskState};
 use crate::name::Id;
 use crate::project::Project;
+use crate::remote::Berth;
 use crate::site::Site;
 use crate::start::{Starter, hire, set_to_work};
 use crate::store::{self, Scope};
@@ -23,40 +24,40 @@ pub(crate) struct Share {
 
 impl Project {
     /// Deals out the agents, or a step's seats, in turn.
-    pub(crate) fn fan_out(&self, fan: &Task, starter: &Starter<'_>) -> Result<Vec<Share>> {
-        let (config, own) = (starter.config, fan.spec.agent.as_deref());
-        let mut agents = Vec::new();
-        for seat in fan.spec.seats().iter().filter(|_| own.is_none()) {
-            agents.push((
-                config.agent(seat.agent.as_deref().or(starter.agent))?,
-                seat.model.clone(),
-            ));
-        }
-        if agents.is_empty() {
-            agents.extend(
-                config
-                    .agents(own.or(starter.agent))?
-                    .into_iter()
-                    .map(|it| (it, None)),
-            );
+    pub(crate) fn fan_out(
+        &self,
+        fan: &Task,
+        starter: &Starter<'_>,
+        berths: &[Berth],
+    ) -> Result<Vec<Share>> {
+        let own = fan.spec.agent.as_deref();
+        let seats = fan.spec.seats().iter().filter(|_| own.is_none());
+        let mut agents = Vec::from_iter(
+            seats.map(|seat| (seat.agent.as_deref().or(starter.agent), seat.model.clone())),
+        );
+        match own.or(starter.agent) {
+            _ if !agents.is_empty() => {}
+            Some(names) => agents.extend(names.split(',').map(|name| (Some(name.trim()), None))),
+            None => agents.push((None, None)),
         }
         let origin = self.origin(fan, starter.target.as_ref())?;
         let names = names(fan.id.name(), fan.spec.fan)?;
-        let share = |(name, (agent, model)): (_, (AgentSetup, Option<String>))| {
+        let share = |((name, berth), (agent, model)): ((_, &Berth), (_, Option<String>))| {
             let id = Id::new(fan.id.run().clone(), name);
             let earlier = self.store.read(|view| store::load_id(view, &id))?;
             Ok(Share {
                 site: match earlier.as_ref().and_then(Site::kept) {
-                    Some(kept) => kept,
-                    None => self.site_from(&origin, &id)?,
+                    Some(kept) => kept.at_berth(berth),
+                    None => self.site_from(&origin, &id)?.at_berth(berth),
                 },
                 model: fan.spec.model.clone().or(model),
-                agent,
+                agent: berth.config.agent(agent)?,
                 id,
             })
         };
         names
             .into_iter()
+            .zip(berths)
             .zip(agents.into_iter().cycle())
             .map(share)
             .collect()

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use st_graph::Change;
 
 use super::{Role, record};
-use crate::error::{Doing, Result};
+use crate::error::Result;
 use crate::machine::{Event, TaskState};
 use crate::name::{Id, Name};
 use crate::project::{Environment, Project};
@@ -95,8 +95,6 @@ impl Project {
     pub(crate) fn finish_in_background(&self, run: &Name) -> Result<()> {
         let mut command = self.detached(crate::FINISH_COMMAND, run.as_str());
         command.stdin(Stdio::null()).stderr(Stdio::null());
-        let mut child = command.spawn().at("start", &self.environment.program)?;
-        std::thread::spawn(move || child.wait());
-        Ok(())
+        self.spawn_detached(command)
     }
 }

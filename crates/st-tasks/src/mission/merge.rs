@@ -25,6 +25,7 @@ impl Project {
         let mut parts = Vec::new();
         for task in tasks.iter().filter(|task| awaits_merge(task)) {
             let tree = task.require_tree()?;
+            self.refresh(task)?;
             let work = tree.work()?;
             if tree.result.as_ref().is_none_or(|it| it.tree != work.tree) {
                 return Err(Error::Outdated(task.id.clone()));

@@ -1,6 +1,6 @@
 //! Checking a mission's file, and making a run of it. All is checked before anything is stored.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -21,6 +21,7 @@ use crate::machine::TaskState;
 use crate::name::{Id, Name, closest};
 use crate::owns::Owns;
 use crate::project::Project;
+use crate::remote::Machines;
 use crate::runs;
 use crate::store::{self, Scope};
 use crate::task::{GateSpec, Spec};
@@ -92,6 +93,7 @@ impl Project {
         let config = self.config()?;
         let mut template = self.new_spec(&config, &WorkOptions::default())?;
         template.any_size = options.any_size;
+        self.place_steps(&mut mission, &inputs, &template, &config)?;
         if mission.steps.iter().any(|step| step.worktree) {
             self.require_ground(&template)?;
         }
@@ -132,6 +134,47 @@ impl Project {
         self.environment.run = Some(run.clone());
         Ok((run, current))
     }
+
+    /// Fills in each step's machine, and refuses one that a step or a gate needs and cannot have.
+    fn place_steps(
+        &self,
+        mission: &mut Mission,
+        inputs: &BTreeMap<String, String>,
+        template: &Spec,
+        config: &Config,
+    ) -> Result<()> {
+        let with = |all: Variables, (name, value)| all.with(format!("input.{name}"), value);
+        let variables = inputs.iter().fold(Variables::new(), with);
+        let (mut wanted, mut needed) = (HashSet::new(), BTreeSet::new());
+        for step in &mut mission.steps {
+            if let Some(name) = &mut step.machine {
+                let machines: Machines = shown(name, &variables).parse()?;
+                step.worktree |= !machines.is_local();
+                if machines.names().len() == 1 || step.fan.is_some() {
+                    needed.extend(machines.names().iter().cloned());
+                }
+                *name = machines.to_string();
+                wanted.insert(machines);
+            }
+        }
+        wanted.iter().try_for_each(|it| config.fleet.require(it))?;
+        let gates = mission
+            .steps
+            .iter()
+            .flat_map(|step| &step.gates)
+            .chain(&mission.gates);
+        let hosted = gates.filter(|text| text.contains("host")).cloned();
+        let all = Spec {
+            gates: hosted.map(GateSpec::Kdl).collect(),
+            ..template.clone()
+        };
+        needed.extend(
+            all.hosts(&variables)?
+                .into_iter()
+                .filter(|host| !host.contains('$')),
+        );
+        self.require_machines(config, needed)
+    }
 }
 
 fn match_inputs(mission: &Mission, given: &[(String, String)]) -> Result<BTreeMap<String, String>> {
@@ -165,22 +208,35 @@ fn match_inputs(mission: &Mission, given: &[(String, String)]) -> Result<BTreeMa
 
 /// Gives each seat its agent, and refuses one that is not installed before any work is done.
 fn fill_seats(mission: &mut Mission, config: &Config, default: Option<&str>) -> Result<()> {
-    let mut agents = std::collections::HashSet::new();
+    let mut agents = HashSet::new();
+    let elsewhere = mission
+        .steps
+        .iter()
+        .find_map(|step| step.machine.as_ref()?.parse().ok());
     if default.is_some() {
-        config.agents(default)?;
+        config.reaching(elsewhere.as_ref()).agents(default)?;
     }
-    for Planned { step, fan, .. } in &mut mission.steps {
+    for Planned {
+        step, fan, machine, ..
+    } in &mut mission.steps
+    {
         if step.seats.is_empty() && !step.agentless && (fan.is_none() || default.is_none()) {
-            agents.insert(default.map(String::from));
+            agents.insert((default.map(String::from), machine.clone()));
         }
         for seat in &mut step.seats {
             let own = seat.subject.rsplit('/').next();
             let own = own.filter(|name| config.knows_agent(name));
             seat.agent = seat.agent.take().or(own.or(default).map(String::from));
-            agents.insert(seat.agent.clone());
+            agents.insert((seat.agent.clone(), machine.clone()));
         }
     }
-    (agents.iter()).try_for_each(|agent| config.agent(agent.as_deref()).map(drop))
+    agents.into_iter().try_for_each(|(agent, machine)| {
+        let machine = machine.map(Machines::try_from).transpose()?;
+        config
+            .reaching(machine.as_ref())
+            .agent(agent.as_deref())
+            .map(drop)
+    })
 }
 
 /// Adds the step that holds the mission's own products and gates, if it has any.
@@ -206,6 +262,7 @@ fn add_whole(mission: &mut Mission) -> Result<Option<Name>> {
         owns: Vec::new(),
         worktree: false,
         fan: None,
+        machine: None,
         gates: std::mem::take(&mut mission.gates),
     };
     let place = (mission.steps).partition_point(|it| it.step.role == Role::Work);
@@ -264,6 +321,7 @@ impl Maker<'_> {
             agent: agent.map(String::from),
             worktree: planned.worktree,
             fan: planned.fan,
+            machine: planned.machine.map(Machines::try_from).transpose()?,
             gates: (defaults.chain(planned.gates.into_iter().map(GateSpec::Kdl))).collect(),
             attempts: planned.attempts,
             timeout: planned.timeout,

@@ -29,7 +29,6 @@ const UNSUPPORTED: &[&str] = &[
     "concurrent-runs",
     "produces-mission",
     "uses-mission",
-    "machine",
 ];
 
 /// Reads the file `file`. Bare steps form a mission called `stem`.
@@ -234,6 +233,15 @@ fn read_glob(entry: Entry<'_>) -> Option<String> {
     Some(glob)
 }
 
+fn read_machine(node: Node<'_>) -> Option<String> {
+    let entry = node.argument("a machine's name, or \"any\"")?;
+    let name = template(entry)?;
+    if let (Err(error), false) = (name.parse::<crate::Machines>(), name.contains("${")) {
+        entry.problem(error.to_string(), "write it like machine \"box\"");
+    }
+    Some(name)
+}
+
 fn read_attempts(retry: Node<'_>) -> Option<u32> {
     let entry = retry
         .required_child("attempts", "3")?
@@ -350,7 +358,14 @@ impl<'a> Reader<'a> {
         let (brief, seats) = (read_brief(node), self.seats_or(node, seats));
         let agentless = node.child("agentless").is_some()
             || (seats.is_empty() && node.find(&["goal"]).is_empty());
-        let needs_agent = ["assigned-to", "available-to", "owns", "worktree", "fan"];
+        let needs_agent = [
+            "assigned-to",
+            "available-to",
+            "owns",
+            "worktree",
+            "fan",
+            "machine",
+        ];
         for part in node.find(&needs_agent).into_iter().filter(|_| agentless) {
             let message = format!("a step with no agent has no use for `{}`", part.name());
             part.problem(
@@ -381,6 +396,7 @@ impl<'a> Reader<'a> {
         let planned = Planned {
             step,
             fan,
+            machine: node.child("machine").and_then(read_machine),
             needs: Vec::new(),
             timeout: node.property("timeout").and_then(Entry::limit),
             attempts: retry.and_then(read_attempts).unwrap_or(1),

@@ -40,6 +40,8 @@ pub(super) struct Planned {
     pub owns: Vec<String>,
     pub worktree: bool,
     pub fan: Option<FanSize>,
+    /// A template.
+    pub machine: Option<String>,
     /// Products and gates.
     pub gates: Vec<String>,
 }

@@ -13,7 +13,7 @@ use st_worktree::{Checkout, IgnoredFolders};
 
 use super::{Territory, refusals};
 use crate::error::{Doing, Error, Result};
-use crate::home::{Home, make_private};
+use crate::home::{Home, make_private, save_json};
 use crate::name::Id;
 use crate::project::Project;
 use crate::task::{AgentSetup, Task};
@@ -91,7 +91,7 @@ impl Bounds {
             territory: Territory::default(),
         };
         let file = home.logs(&task.id).bounds();
-        bounds.write(&file)?;
+        save_json(&file, &bounds)?;
         Self::withdraw_claim(home, task);
         if task.state().is_active() && own.is_none() && !task.spec.owns.is_empty() {
             make_private(&home.claims())?;
@@ -125,16 +125,7 @@ impl Bounds {
             reader: true,
             territory: Territory::default(),
         };
-        bounds.write(file)
-    }
-
-    fn write(&self, file: &Path) -> Result<()> {
-        make_private(file.parent().unwrap_or(file))?;
-        let draft = file.with_extension("new");
-        let json = serde_json::to_vec(self).map_err(st_graph::Error::from)?;
-        fs::write(&draft, json)
-            .and_then(|()| fs::rename(&draft, file))
-            .at("write", file)
+        save_json(file, &bounds)
     }
 
     /// Lets neighbours make temporary files at paths that this task owns.
@@ -196,7 +187,9 @@ impl Bounds {
     fn names_of(&mut self, file: &fs::Metadata) -> Vec<PathBuf> {
         let (mut names, mut open) = (Vec::new(), self.guarded());
         // Worktrees are checked out afresh, and share no file.
-        open.retain(|tree| *tree == self.root || !tree.starts_with(&self.home));
+        open.retain(|tree| {
+            *tree == self.root || !tree.starts_with(Home::at(&self.home).worktrees())
+        });
         while let Some(folder) = open.pop() {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 let path = entry.path();

@@ -21,7 +21,7 @@ pub(crate) use bounds::Bounds;
 pub use guard::guard;
 pub use hook::edit_hook;
 pub use refusals::{Layer, Refusal};
-pub(crate) use refusals::{leftovers, refusals};
+pub(crate) use refusals::{NEIGHBOURS, leftovers, neighbours, record_refusal, refusals};
 
 const MOST_PATTERNS: usize = 1000;
 const LONGEST_PATTERN: usize = 1024;

@@ -33,7 +33,9 @@ impl Project {
             news::tell(change, task, told)?;
             Ok(task.clone())
         })?;
-        self.with_warnings(&task)
+        let mut summary = self.with_warnings(&task)?;
+        summary.warnings.extend(self.bound_afar(task.key)?);
+        Ok(summary)
     }
 
     /// The worker, with whatever weakens its ownership.
@@ -60,6 +62,11 @@ impl Project {
                 "the write guard does not cover the commands of {name}, because {why}; {audit}"
             ));
         }
+        if let Some(why) = &task.worker()?.life.unreachable {
+            summary
+                .warnings
+                .push(format!("{name} carries on at the next contact; {why}"));
+        }
         if let Some(adopted) = &task.worker()?.adopted {
             let agent = adopted.agent.as_ref();
             let hooked = agent.is_some_and(|it| Setup::of(it).is_ok_and(|it| it.is_installed()));
@@ -82,6 +89,8 @@ fn why_unguarded(task: &Task) -> Result<Option<String>> {
     let worker = task.worker()?;
     Ok(match &worker.agent {
         _ if worker.adopted.is_some() => Some("st did not start it".to_owned()),
+        // Its own machine tells, if the guard does not work there.
+        Some(agent) if worker.remote.is_some() && !agent.unguarded => None,
         Some(agent) => agent.why_unguarded(),
         None => st_agents::guard::probe().err(),
     })

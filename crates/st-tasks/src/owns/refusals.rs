@@ -145,7 +145,8 @@ pub(super) fn record(
     layer: Layer,
 ) -> Result<Vec<Vec<Id>>> {
     let (worker, mut all) = (task.worker()?, Vec::new());
-    let others = neighbours(change, task)?;
+    let others = neighbours(change, task)?.into_iter();
+    let others = Vec::from_iter(others.map(|(id, dir, owns)| (id, Territory::new(&dir, &owns))));
     let root = worker
         .tree
         .as_ref()
@@ -174,18 +175,31 @@ pub(super) fn record(
     Ok(all)
 }
 
-/// The other tasks of its run, and those at work in any, that own something.
-fn neighbours(view: &View<'_>, task: &Task) -> Result<Vec<(Id, Territory)>> {
+pub(crate) fn record_refusal(
+    change: &Change<'_>,
+    task: &Task,
+    path: &Path,
+    layer: Layer,
+) -> Result<()> {
+    let path = soft_canonicalize::soft_canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    record(change, task, &[path], layer).map(drop)
+}
+
+/// The field in which a task on another machine is told its neighbours.
+pub(crate) const NEIGHBOURS: &str = "neighbours";
+
+/// The other tasks of its run, and those at work in any, that own something; each with its folder and patterns.
+pub(crate) fn neighbours(view: &View<'_>, task: &Task) -> Result<Vec<(Id, PathBuf, Vec<String>)>> {
+    if let Some(told) = view.field(task.key, NEIGHBOURS)? {
+        return Ok(told);
+    }
     let mut subjects = store::list(view, Scope::All, Some(task.id.run()), &TaskState::ALL)?;
     subjects.extend(store::list(view, Scope::All, None, &TaskState::ACTIVE)?);
     let (mut seen, mut others) = (HashSet::from([task.key]), Vec::new());
     for subject in subjects.iter().filter(|it| seen.insert(it.id)) {
         let spec = view.field::<Spec>(subject.id, "spec")?;
         if let Some(spec) = spec.filter(|spec| !spec.owns.is_empty()) {
-            others.push((
-                store::id_of(subject)?,
-                Territory::new(&spec.dir, &spec.owns),
-            ));
+            others.push((store::id_of(subject)?, spec.dir, spec.owns));
         }
     }
     Ok(others)

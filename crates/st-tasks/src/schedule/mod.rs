@@ -28,11 +28,11 @@ mod slots;
 use slots::Scheduler;
 
 /// How to run a plan.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RunOptions {
-    /// How many tasks may be at work at once. The default is 4.
-    pub jobs: NonZeroUsize,
+    /// How many tasks may be at work at once. The default is 4, beside those in machines' slots.
+    pub jobs: Option<NonZeroUsize>,
     /// Commit and merge each worktree as it passes; in a mission, all of them once it has passed.
     pub merge: bool,
     /// Stop waiting after this long.
@@ -41,18 +41,6 @@ pub struct RunOptions {
     pub agent: Option<String>,
     /// Where the agents run.
     pub placement: Placement,
-}
-
-impl Default for RunOptions {
-    fn default() -> Self {
-        Self {
-            jobs: NonZeroUsize::MIN.saturating_add(3),
-            merge: false,
-            timeout: None,
-            agent: None,
-            placement: Placement::default(),
-        }
-    }
 }
 
 /// What a running plan tells its watcher.
@@ -124,10 +112,17 @@ impl Project {
         let agents = unstarted
             .iter()
             .filter(|task| !task.spec.is_agentless() && task.spec.seats().is_empty())
-            .map(|task| (task.spec.agent.as_deref().or(agent), task.spec.fan));
+            .map(|task| {
+                (
+                    task.spec.agent.as_deref().or(agent),
+                    task.spec.fan,
+                    task.spec.machine.as_ref(),
+                )
+            });
         // Now, and not in the middle of the night when that task's turn comes.
-        for (agent, fan) in agents.collect::<HashSet<_>>() {
-            config.require_agents(agent, fan)?;
+        for (agent, fan, machine) in agents.collect::<HashSet<_>>() {
+            machine.map_or(Ok(()), |it| config.fleet.require(it))?;
+            config.reaching(machine).require_agents(agent, fan)?;
         }
         drop(unstarted);
 
@@ -145,9 +140,9 @@ impl Project {
             host,
             target: target.clone(),
             merge_each: !is_mission,
+            insists: false,
         };
-        let mut scheduler =
-            Scheduler::new(self, &run.name, starter, options.jobs.get(), is_mission);
+        let mut scheduler = Scheduler::new(self, &run.name, starter, options.jobs, is_mission);
         let keep_time = async {
             self.enforce_deadline(&run.name).await?;
             std::future::pending().await

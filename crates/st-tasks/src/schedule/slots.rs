@@ -1,6 +1,7 @@
 //! The scheduler's loop: which ready task gets a slot, a seat and its folder next.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::num::NonZeroUsize;
 
 use st_graph::{Subject, SubjectId};
 
@@ -12,6 +13,7 @@ use crate::news::News;
 use crate::obstacle::in_a_line;
 use crate::owns::Share;
 use crate::project::Project;
+use crate::remote::{Machines, Usage};
 use crate::report::WorkerSummary;
 use crate::start::Starter;
 use crate::store::{self, Scope};
@@ -20,11 +22,17 @@ use crate::vigil::Reach;
 use crate::watch::Watch;
 use crate::{fan, mission, runs, wait};
 
+const JOBS: usize = 4;
+
 pub(super) struct Scheduler<'a> {
     project: &'a Project,
     run: &'a Name,
     starter: Starter<'a>,
     jobs: usize,
+    /// Tasks in the slots of machines come on top of `jobs`.
+    slots_are_extra: bool,
+    /// The workers, of any run, whose slots a ready task waits for.
+    rivals: Vec<SubjectId>,
     is_mission: bool,
     /// What each ready task that has been looked at needs.
     claims: HashMap<Id, Claim>,
@@ -41,6 +49,8 @@ struct Claim {
     seats: Vec<String>,
     /// It needs all of those seats, not just one.
     is_fan: bool,
+    machine: Option<Machines>,
+    workers: usize,
 }
 
 /// What the tasks at work hold. Agentless steps have slots of their own, so that checks do not
@@ -51,14 +61,17 @@ struct Held {
     agentless: usize,
     folders: Vec<(Id, Share)>,
     seats: HashSet<String>,
+    /// Looked up when a task needs a machine.
+    machines: Option<Usage>,
 }
 
 impl Held {
-    fn add(&mut self, task: &Task) {
+    fn add(&mut self, task: &Task, is_extra: bool) {
         match task.spec.is_agentless() {
             true => self.agentless += 1,
-            false => self.agents += 1,
+            false => self.agents += usize::from(!is_extra),
         }
+        self.machines = None;
         let share = Share::of(task);
         (self.folders).extend(share.map(|share| (task.id.clone(), share)));
         if task.state() == TaskState::Running {
@@ -73,14 +86,16 @@ impl<'a> Scheduler<'a> {
         project: &'a Project,
         run: &'a Name,
         starter: Starter<'a>,
-        jobs: usize,
+        jobs: Option<NonZeroUsize>,
         is_mission: bool,
     ) -> Self {
         Self {
             project,
             run,
+            slots_are_extra: jobs.is_none() && starter.config.fleet.has_slots(),
             starter,
-            jobs,
+            jobs: jobs.map_or(JOBS, NonZeroUsize::get),
+            rivals: Vec::new(),
             is_mission,
             claims: HashMap::new(),
             refused: BTreeMap::new(),
@@ -102,7 +117,8 @@ impl<'a> Scheduler<'a> {
             let mut held = Held::default();
             let (news, mut active, workers, ready, counts) = project.store.read(|view| {
                 let active = store::tasks(view, Scope::Plan, Some(run), &TaskState::ACTIVE)?;
-                (active.iter().filter(|task| !task.is_parked())).for_each(|task| held.add(task));
+                (active.iter().filter(|task| !task.is_parked()))
+                    .for_each(|task| held.add(task, self.is_extra(task.spec.machine.as_ref())));
                 let ready = match self.has_room(&held) {
                     true => store::list(view, Scope::Plan, Some(run), &[TaskState::Ready])?,
                     false => Vec::new(),
@@ -140,9 +156,11 @@ impl<'a> Scheduler<'a> {
                 // Lets an interrupt or the timeout in between two rounds.
                 tokio::task::yield_now().await;
                 continue;
-            } else if active.is_empty() && vigil.awaited.is_empty() {
+            }
+            let is_idle = active.is_empty() && self.rivals.is_empty();
+            if is_idle && vigil.awaited.is_empty() {
                 return self.outcome(counts, picks);
-            } else if active.is_empty() {
+            } else if is_idle {
                 let why = vigil.awaited.join("; ");
                 if vigil.cues.retry_after.is_none() {
                     project.mark_stuck(run, &why)?;
@@ -151,7 +169,11 @@ impl<'a> Scheduler<'a> {
                     tell(RunEvent::Stuck(&why));
                 }
             }
-            (watch.changed_or_cued(active.iter().map(|task| task.key), &vigil.cues)).await?;
+            let awaited = active
+                .iter()
+                .map(|task| task.key)
+                .chain(self.rivals.clone());
+            watch.changed_or_cued(awaited, &vigil.cues).await?;
         }
     }
 
@@ -176,7 +198,13 @@ impl<'a> Scheduler<'a> {
     }
 
     fn has_room(&self, held: &Held) -> bool {
-        held.agents < self.jobs || (self.is_mission && held.agentless < self.jobs)
+        held.agents < self.jobs
+            || self.slots_are_extra
+            || (self.is_mission && held.agentless < self.jobs)
+    }
+
+    fn is_extra(&self, machine: Option<&Machines>) -> bool {
+        self.slots_are_extra && machine.is_some_and(|it| self.starter.config.fleet.bounds(it))
     }
 
     /// Fills the free slots, and says whether that changed anything.
@@ -187,11 +215,14 @@ impl<'a> Scheduler<'a> {
         tell: &mut impl FnMut(RunEvent<'_>),
     ) -> Result<bool> {
         let mut started = false;
+        self.rivals.clear();
         for subject in ready {
             let id = store::id_of(subject)?;
             if !self.has_room(&held) {
                 break;
-            } else if self.refused.contains_key(&id) || !self.fits(&id, subject.id, &held, tell)? {
+            } else if self.refused.contains_key(&id)
+                || !self.fits(&id, subject.id, &mut held, tell)?
+            {
                 continue;
             }
             let task = self.project.store.task(subject.id)?;
@@ -213,8 +244,16 @@ impl<'a> Scheduler<'a> {
                     | Error::SeatTaken { .. },
                 ) => {
                     self.begun.insert(start);
-                    held.add(&self.project.store.task(task.key)?);
+                    held.add(
+                        &self.project.store.task(task.key)?,
+                        self.is_extra(task.spec.machine.as_ref()),
+                    );
                     started = true;
+                }
+                // The machines that had room are out of reach, or another run was quicker.
+                Err(Error::NoSlot(_)) => {
+                    self.rivals = self.project.store.read(Usage::of)?.holders;
+                    started |= self.rivals.is_empty();
                 }
                 Err(error) => {
                     if self.told.insert(format!("{id}: {error}")) {
@@ -232,7 +271,7 @@ impl<'a> Scheduler<'a> {
         &mut self,
         id: &Id,
         key: SubjectId,
-        held: &Held,
+        held: &mut Held,
         tell: &mut impl FnMut(RunEvent<'_>),
     ) -> Result<bool> {
         if !self.claims.contains_key(id) {
@@ -241,6 +280,8 @@ impl<'a> Scheduler<'a> {
                 agentless: task.spec.is_agentless(),
                 folder: Share::of(&task),
                 is_fan: task.spec.fan.is_some(),
+                machine: task.spec.machine.clone(),
+                workers: task.spec.workers(),
                 seats: Vec::from_iter(task.spec.seats().iter().map(|it| it.subject.clone())),
             };
             self.claims.insert(id.clone(), claim);
@@ -254,8 +295,19 @@ impl<'a> Scheduler<'a> {
         let taken = |seat| held.seats.contains(seat);
         let seatless =
             claim.seats.iter().any(taken) && (claim.is_fan || claim.seats.iter().all(taken));
-        if at_work >= self.jobs || seatless {
+        if (at_work >= self.jobs && !self.is_extra(claim.machine.as_ref())) || seatless {
             return Ok(false);
+        }
+        if let Some(wanted) = &claim.machine {
+            let usage = held
+                .machines
+                .take()
+                .map_or_else(|| self.project.store.read(Usage::of), Ok)?;
+            let usage = held.machines.insert(usage);
+            if !usage.admits(&self.starter.config.fleet, wanted, claim.workers) {
+                self.rivals.clone_from(&usage.holders);
+                return Ok(false);
+            }
         }
         let clashes = |(_, theirs): &&(Id, Share)| {
             claim.folder.as_ref().is_some_and(|own| own.clashes(theirs))

@@ -69,13 +69,14 @@ pub(super) async fn decide(
 async fn prepare(desk: &Desk<'_>, task: &Task, survey: &Survey) -> Result<Option<Bench>> {
     let project = desk.project;
     survey.checkout.keep(&result_ref(task), &survey.commit)?;
-    let stages = Vec::from_iter(gates::of(&task.spec)?.iter().map(|gate| gate.stage()));
+    let gates = gates::of(&task.spec)?;
+    let stages = Vec::from_iter(gates.iter().map(|gate| gate.stage()));
     if (stages.iter()).all(|stage| matches!(stage, Stage::Product | Stage::Person)) {
         return Ok(None);
     }
     let scratch = (survey.checkout).scratch(project.home.scratch(task.key), &survey.commit)?;
     let dir = task.dir_in(scratch.path(), &survey.checkout)?;
-    match stages.contains(&Stage::Command) {
+    match project.runs_commands_here(task, &gates)? {
         true => project.set_up(task, scratch.path(), &dir).await?,
         false => crate::home::make_private(&dir)?,
     }

@@ -7,9 +7,11 @@ use st_agents::{Event as AgentEvent, Exit, Host, Pane, Running};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::{Desk, Moment, Supervisor};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::machine::{Event, Stage};
 use crate::news;
+use crate::project::Project;
+use crate::remote::Attendance;
 use crate::store;
 use crate::task::{Failure, Task, Worker};
 use crate::watch::after;
@@ -18,11 +20,17 @@ type OnEvent = Box<dyn Fn(AgentEvent) + Send + Sync>;
 
 /// An agent that this supervisor hears from.
 pub(super) struct Live {
-    running: Running,
+    line: Line,
     events: UnboundedReceiver<AgentEvent>,
     /// Since when it has been at work, unless it waits for somebody.
     busy_since: Option<Instant>,
     exit: Option<Exit>,
+}
+
+enum Line {
+    Here(Running),
+    /// The other machine keeps the agent's time.
+    There(Attendance),
 }
 
 /// Why listening to an agent ended.
@@ -39,28 +47,42 @@ impl Live {
     pub(super) fn new(
         connect: impl FnOnce(OnEvent) -> st_agents::Result<Option<Running>>,
     ) -> Result<Option<Self>> {
+        Self::on(|tell| Ok(connect(tell)?.map(Line::Here)))
+    }
+
+    /// Joins the latest launch of a remote worker, which with `start` is started unless it has been.
+    pub(super) fn afar(project: &Project, task: &Task, start: bool) -> Result<Option<Self>> {
+        Self::on(|tell| Ok(Attendance::join(project, task, start, tell)?.map(Line::There)))
+    }
+
+    fn on(connect: impl FnOnce(OnEvent) -> Result<Option<Line>>) -> Result<Option<Self>> {
         let (sender, events) = unbounded_channel();
-        let running = connect(Box::new(move |event| drop(sender.send(event))))?;
-        let busy_since = Some(Instant::now());
-        Ok(running.map(|running| Self {
-            running,
+        let line = connect(Box::new(move |event| drop(sender.send(event))))?;
+        Ok(line.map(|line| Self {
+            line,
             events,
-            busy_since,
+            busy_since: Some(Instant::now()),
             exit: None,
         }))
     }
 
     pub(super) fn pane(&self) -> Option<&Pane> {
-        self.running.pane()
+        match &self.line {
+            Line::Here(running) => running.pane(),
+            Line::There(_) => None,
+        }
     }
 
-    /// Gives a message to an agent in a window, and says whether it took it.
-    pub(super) fn take(&mut self, text: &str) -> bool {
-        let taken = self.exit.is_none() && self.running.send(text).is_ok();
-        if taken {
-            self.busy_since.get_or_insert_with(Instant::now);
+    /// Why the other machine could not start it.
+    pub(super) fn refusal(&mut self) -> Option<Error> {
+        match &mut self.line {
+            Line::Here(_) => None,
+            Line::There(attendance) => attendance.refusal.take(),
         }
-        taken
+    }
+
+    fn is_here(&self) -> bool {
+        matches!(self.line, Line::Here(_))
     }
 
     /// Records the events that have come, and says whether the agent has been at work since the
@@ -88,7 +110,11 @@ impl Live {
         if let AgentEvent::Exited(exit) = &event {
             self.exit = Some(exit.clone());
         }
-        record(desk, event, worked.unwrap_or_default())
+        record(
+            desk,
+            event,
+            worked.filter(|_| self.is_here()).unwrap_or_default(),
+        )
     }
 }
 
@@ -148,6 +174,9 @@ impl Supervisor<'_> {
             }
             Heard::Exited(Exit::Success) => Failure::vanished("the agent quit without reporting"),
             Heard::Exited(Exit::Failed(why)) => exit_failure(&why),
+            Heard::Exited(Exit::Vanished) if task.worker()?.host == Host::Headless => {
+                Failure::vanished("the agent's process is gone")
+            }
             Heard::Exited(Exit::Vanished) => Failure::vanished("the agent's window is gone"),
         };
         self.desk.fail(task, failure)
@@ -167,18 +196,27 @@ impl Supervisor<'_> {
             if Moment::of(&task) != Moment::of(seen) {
                 return Ok(Heard::Overtaken);
             }
-            if task.stage() == Stage::Working {
-                self.hand_over_messages(&task)?;
+            if task.stage() == Stage::Working && task.worker()?.life.unreachable.is_none() {
+                match self.hand_over_messages(&task) {
+                    Err(error) if error.is_out_of_reach() => {}
+                    handed => handed.map(drop)?,
+                }
             }
             let Some(agent) = &mut self.agent else {
                 return Ok(Heard::Quiet);
             };
-            if let Some(exit) = &agent.exit {
+            if let (Some(_), Line::There(line)) = (&agent.exit, &agent.line)
+                && line.is_out_of_time()
+            {
+                return Ok(Heard::OutOfTime(
+                    task.spec.timeout.unwrap_or(task.attempt.worked),
+                ));
+            } else if let Some(exit) = &agent.exit {
                 return Ok(Heard::Exited(exit.clone()));
             } else if grace.is_some() && agent.busy_since.is_none() {
                 return Ok(Heard::Quiet);
             }
-            let limit = task.spec.timeout;
+            let limit = task.spec.timeout.filter(|_| agent.is_here());
             let left = limit
                 .zip(agent.busy_since)
                 .map(|(limit, since)| limit.saturating_sub(task.attempt.worked + since.elapsed()));
@@ -199,24 +237,46 @@ impl Supervisor<'_> {
     /// At a dialog they stay queued; a headless agent gets them with its next launch.
     pub(super) fn hand_over_messages(&mut self, task: &Task) -> Result<bool> {
         let messages = &task.worker()?.life.messages;
-        let take = |agent: &mut Live| agent.take(&messages.join("\n\n"));
-        if messages.is_empty() || !self.agent.as_mut().is_some_and(take) {
+        if messages.is_empty() || !self.give(task, messages, true)? {
             return Ok(false);
         }
         self.desk.forget_messages(messages.len()).map(|()| true)
     }
 
+    /// Gives texts to an agent in a window, and says whether it took them.
+    pub(super) fn give(&mut self, task: &Task, texts: &[String], queued: bool) -> Result<bool> {
+        let Some(agent) = self.agent.as_mut().filter(|agent| agent.exit.is_none()) else {
+            return Ok(false);
+        };
+        let taken = match (&agent.line, task.remote()) {
+            (Line::Here(running), _) => running.send(&texts.join("\n\n")).is_ok(),
+            (_, Some(remote)) => match self.desk.project.send_afar(task, remote, texts, queued) {
+                Err(error) if error.is_out_of_reach() => return Err(error),
+                taken => taken.unwrap_or(false),
+            },
+            (_, None) => false,
+        };
+        if taken {
+            agent.busy_since.get_or_insert_with(Instant::now);
+        }
+        Ok(taken)
+    }
+
     /// Ends the agent of the latest launch, and records its last tokens.
     pub(super) fn stop_agent(&mut self, task: &Task) -> Result<()> {
         let Some(Live {
-            running,
-            mut events,
-            ..
+            line, mut events, ..
         }) = self.agent.take()
         else {
             return self.desk.project.end_agent(task);
         };
-        running.stop();
+        match (line, task.remote()) {
+            (Line::Here(running), _) => running.stop(),
+            (Line::There(line), Some(remote)) => {
+                self.desk.project.stop_afar(task, remote, Some(line))?
+            }
+            (Line::There(_), None) => {}
+        }
         while let Ok(event) = events.try_recv() {
             if matches!(event, AgentEvent::Session(_) | AgentEvent::Usage(_)) {
                 record(&self.desk, event, Duration::ZERO)?;

@@ -1,21 +1,19 @@
 //! Getting an agent to work: making its worktree, launching it, and taking both back if the start
 //! fails.
 
-use std::fs;
-
-use st_agents::{Launch, Running};
+use st_agents::{Host, Running};
 
 use super::Supervisor;
 use super::attend::Live;
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::machine::{Event, Stage};
 use crate::owns::Bounds;
 use crate::progress::paced;
 use crate::prompt;
+use crate::remote::{Attendance, Errand};
 use crate::store;
 use crate::task::{Failure, Presence, Task, Tree};
 use crate::text::headline;
-use crate::variables::FEEDBACK_FILE;
 
 impl Supervisor<'_> {
     /// Takes over what an earlier supervisor left: a window lives on, and anything else is ended.
@@ -30,6 +28,18 @@ impl Supervisor<'_> {
             return Ok(());
         }
         let launched = matches!(task.stage(), Stage::Working | Stage::Verifying);
+        if worker.remote.is_some() {
+            // Its agent has lived on, or has yet to hear of the launch.
+            let is_open = worker.converses() && worker.host != Host::Headless;
+            let is_awaited = launched && !worker.life.spent;
+            if is_open || is_awaited {
+                self.agent = Live::afar(project, task, is_awaited)?;
+            }
+            return match launched && worker.life.starting {
+                true => self.record_launch(),
+                false => Ok(()),
+            };
+        }
         // A script's exit belongs to the verification that it began, not to a later one.
         if worker.converses() || task.stage() == Stage::Working {
             let dir = project.home.logs(&task.id).launch(worker.life.launch);
@@ -60,7 +70,9 @@ impl Supervisor<'_> {
                 Some(&project.spares(&task.spec)),
                 &progress,
             )?;
-            if let Some(setup) = &task.spec.setup {
+            if task.remote().is_some() {
+                return project.align(task, false).await;
+            } else if let Some(setup) = &task.spec.setup {
                 project.set_checking(task.key, Some(format!("setup: {}", headline(setup))))?;
             }
             (project.set_up(task, tree.worktree.path(), &task.worker()?.dir)).await?;
@@ -99,10 +111,32 @@ impl Supervisor<'_> {
             // A worktree in no state for that is the agent's to mend.
             let _ = tree.worktree.adopt(&result.commit);
         }
+        if task.remote().is_some() && planned(task).is_none() {
+            match self
+                .desk
+                .unless_overtaken(task, self.desk.project.align(task, false))
+                .await?
+            {
+                Some(Ok(())) => {}
+                Some(Err(error @ Error::Graph(_))) => return Err(error),
+                Some(Err(error)) => return self.fail_launch(task, &error),
+                None => return Ok(()),
+            }
+        }
         let launched = |task: &mut Task, change: &st_graph::Change<'_>| {
             store::apply(change, task, Event::Launched, "launch")
         };
-        if task.worker()?.life.resume && self.hand_over_messages(task)? {
+        let is_handed = match task
+            .worker()?
+            .life
+            .resume
+            .then(|| self.hand_over_messages(task))
+        {
+            // The next round waits for the machine.
+            Some(Err(error)) if error.is_out_of_reach() => return Ok(()),
+            handed => handed.transpose()? == Some(true),
+        };
+        if is_handed {
             let project = self.desk.project;
             (project.store).update(task.key, |task, change| {
                 Bounds::publish(change, &project.home, task)
@@ -128,7 +162,7 @@ impl Supervisor<'_> {
                 "was told which products are missing".to_owned(),
             )
         };
-        if self.agent.as_mut().is_some_and(|agent| agent.take(text)) {
+        if self.give(task, &[text.to_owned()], false).unwrap_or(false) {
             return self.desk.advance(task, note);
         }
         self.relaunch(task, |task, change| {
@@ -156,9 +190,12 @@ impl Supervisor<'_> {
             life.launch += 1;
             life.pane = None;
             life.earlier_tokens = life.tokens();
-            life.launch_tokens = Default::default();
+            (life.launch_tokens, life.launch_worked, life.spent) = Default::default();
             if !life.resume {
                 life.session = None;
+            }
+            if task.remote().is_some() {
+                Attendance::order(self.desk.project, change, task)?;
             }
             intended = Some(task.clone());
             task.worker_mut()?.life.messages.clear();
@@ -177,82 +214,30 @@ impl Supervisor<'_> {
         }
     }
 
-    fn start_agent(&self, task: &Task) -> Result<Option<Live>> {
-        let (project, worker) = (self.desk.project, task.worker()?);
-        let logs = project.home.logs(&task.id);
-        let prompt_file = logs.prompt_file(worker.life.launch);
-        fs::write(&prompt_file, self.prompt(task)?).at("write", &prompt_file)?;
-
-        let (agent, dir) = (
-            worker.agent()?.agent.clone(),
-            logs.launch(worker.life.launch),
-        );
-        let mut launch = Launch::new(agent, project.folder(&worker.dir)?, prompt_file, dir);
-        launch.log = logs.output();
-        let seat = task
-            .spec
-            .seats()
-            .iter()
-            .find(|it| Some(&*it.subject) == task.seat());
-        launch.model = (task.spec.model.clone()).or(seat.and_then(|seat| seat.model.clone()));
-        launch.env = project.env(task, &worker.dir)?;
-        if task.attempt.feedback.is_none() {
-            launch.env_remove.push(FEEDBACK_FILE.into());
-        }
-        launch.readable = vec![logs.dir().to_owned()];
-        launch.writable = vec![project.home.state()];
-        if let Some(Tree { worktree, .. }) = &worker.tree {
-            let git_dirs = [
-                worktree.checkout().common_dir().to_owned(),
-                worktree.git_dir()?,
-            ];
-            launch.writable.extend(git_dirs);
-            launch.writable.push(worktree.path().to_owned());
-        } else if let Some(checkout) = st_worktree::Checkout::discover(&worker.dir)? {
-            launch
-                .writable
-                .extend([checkout.common_dir(), checkout.git_dir()].map(Into::into));
-        }
-        launch.resume = worker.life.session.clone();
-        launch.skip_permissions = worker.agent()?.skip_permissions;
-        launch.extra_args = worker.agent()?.args.clone();
-        // From the record as it is now, since `worker own` may have come in between.
-        (project.store).update(task.key, |task, change| {
-            Bounds::publish(change, &project.home, task)
-        })?;
-        project.confine(&mut launch, worker.agent()?, &logs.bounds());
-        let title = task.id.name().as_str();
-        Live::new(|on_event| launch.start(&worker.host, title, on_event).map(Some))
+    /// For a launch that was not even tried.
+    fn fail_launch(&self, task: &Task, error: &Error) -> Result<()> {
+        self.desk.advance(task, |task, change| {
+            store::apply(change, task, Event::Launched, "launch")?;
+            task.worker_mut()?.life.starting = false;
+            store::fail_attempt(change, task, Failure::new(error))
+        })
     }
 
-    /// An agent that remembers the conversation gets only the messages; one that does not gets
-    /// its task again before them. To `sh`, a message is the next script.
-    fn prompt(&self, task: &Task) -> Result<String> {
-        let (project, worker) = (self.desk.project, task.worker()?);
-        let (life, script) = (&worker.life, worker.agent()?.agent.runs_script());
-        let text = project.write_worker_files(task)?;
-        let mut parts = life.messages.clone();
-        if !(life.resume && (script || life.session.is_some())) {
-            let deps = project
-                .store
-                .read(|view| store::dependencies(view, task.key))?;
-            let st = project.home.logs(&task.id).bin().join("st");
-            parts.insert(
-                0,
-                match script {
-                    true => text,
-                    false => prompt::compose(
-                        task,
-                        worker,
-                        &text,
-                        &deps,
-                        &project.variables(task, &worker.dir)?,
-                        &st,
-                    )?,
-                },
-            );
+    fn start_agent(&self, task: &Task) -> Result<Option<Live>> {
+        let project = self.desk.project;
+        if task.remote().is_some() {
+            let mut agent = Live::afar(project, task, true)?;
+            return agent
+                .as_mut()
+                .and_then(Live::refusal)
+                .map_or(Ok(agent), Err);
         }
-        Ok(parts.join("\n\n"))
+        let deps = project
+            .store
+            .read(|view| store::dependencies(view, task.key))?;
+        let launch = project.outfit(task, prompt::reports(&deps))?;
+        let (host, title) = (&task.worker()?.host, task.id.name().as_str());
+        Live::new(|on_event| launch.start(host, title, on_event).map(Some))
     }
 
     /// Unconditional, because the agent runs whatever else has happened to the task.
@@ -287,7 +272,19 @@ impl Supervisor<'_> {
     }
 
     pub(super) fn undo_start(&self, task: &Task) -> Result<()> {
-        planned(task).map_or(Ok(()), |tree| Ok(tree.worktree.undo_create(&tree.base)?))
+        let Some(tree) = planned(task) else {
+            return Ok(());
+        };
+        if let Some(remote) = task.remote() {
+            // An agent may have begun there before the connection dropped.
+            let salvage = (task.worker()?.life.launch > 0)
+                .then(|| self.desk.project.salvage(task))
+                .transpose()?;
+            self.desk
+                .project
+                .dispatch(&Errand::remove(remote, salvage.flatten()))?;
+        }
+        Ok(tree.worktree.undo_create(&tree.base)?)
     }
 }
 

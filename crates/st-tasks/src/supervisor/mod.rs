@@ -34,7 +34,8 @@ pub fn supervise(environment: Environment, id: &Id) -> Result<()> {
     // It fails only for the leader of a session, which is detached already.
     let _ = nix::unistd::setsid();
     let lease = Lease::inherited()?;
-    let project = Project::open_idle(environment)?;
+    let mut project = Project::open_idle(environment)?;
+    project.is_supervisor = true;
     let Some(subject) = project.store.read(|view| store::find(view, id))? else {
         return Ok(());
     };
@@ -177,6 +178,7 @@ impl Desk<'_> {
         self.project.store.update(self.key, |task, _| {
             let life = &mut task.worker_mut()?.life;
             life.messages.drain(..count.min(life.messages.len()));
+            life.handed += count as u32;
             life.needs = None;
             Ok(())
         })

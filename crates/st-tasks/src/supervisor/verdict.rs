@@ -118,6 +118,10 @@ impl Supervisor<'_> {
 async fn decide(desk: &Desk<'_>, task: &Task, agent: &mut Option<Live>) -> Result<Decision> {
     let (project, worker) = (desk.project, task.worker()?);
     for _ in 0..=RESTARTS {
+        let uses_machine = needs_machine(desk, task)?;
+        if uses_machine {
+            project.align(task, true).await?;
+        }
         let work = task.tree().map(|tree| tree.work()).transpose()?;
         let tree = work.as_ref().map(|work| &work.tree);
         let judged = match work.as_ref().is_some_and(|work| is_accepted(task, work)) {
@@ -137,6 +141,9 @@ async fn decide(desk: &Desk<'_>, task: &Task, agent: &mut Option<Live>) -> Resul
                     .await?
             }
         };
+        if uses_machine && !task.spec.gates.is_empty() {
+            project.collect(task).await?;
+        }
         let stirred = agent
             .as_mut()
             .map(|agent| agent.catch_up(desk))
@@ -184,6 +191,23 @@ async fn decide(desk: &Desk<'_>, task: &Task, agent: &mut Option<Live>) -> Resul
     Ok(Decision::Fail(Failure::new(
         "the agent kept changing its files while the gates ran",
     )))
+}
+
+/// Whether a remote worker's machine has work to give, or a gate to run. A person's approval does not wait for it.
+fn needs_machine(desk: &Desk<'_>, task: &Task) -> Result<bool> {
+    let (project, Some(remote)) = (desk.project, task.remote()) else {
+        return Ok(false);
+    };
+    let tree = task.require_tree()?;
+    let result = tree.result.as_ref().map(|result| &result.tree);
+    if !project.is_collected(task)? || result != Some(&tree.work()?.tree) {
+        return Ok(true);
+    }
+    let open = project.open_gates(task, result)?;
+    let hosts = open.iter().map(|gate| project.host_of(task, &**gate));
+    Ok(hosts
+        .collect::<Result<Vec<_>>>()?
+        .contains(&remote.machine.name))
 }
 
 /// Merges, waiting for as long as the obstacle is the user's and not the worker's.

@@ -121,6 +121,7 @@ fn card(visit: &Visit<'_>, column: &Column, seen: &str, reload: &str) -> Markup 
             }
             p.quiet {
                 (worker.agent)
+                @if let Some(machine) = &worker.machine { " on " (machine) }
                 @if let Some(seconds) = column.seconds { " · " (humantime::format_duration(Duration::from_secs(seconds))) }
                 @if worker.tokens.total() > 0 { " · " (grouped(worker.tokens.total())) " tokens" }
             }

@@ -59,6 +59,7 @@ fn facts(links: &Links, report: &TaskReport, worker: Option<&WorkerSummary>) -> 
         dl.facts {
             @if let Some(worker) = worker {
                 div { dt { "Agent" } dd { (worker.agent) } }
+                @if let Some(machine) = &worker.machine { div { dt { "Machine" } dd { (machine) } } }
                 div { dt { "Attempt" } dd { (worker.attempt) } }
                 @if let Some(branch) = &worker.branch { div { dt { "Branch" } dd { code { (branch) } } } }
                 @if let Some(fan) = &worker.fan { div { dt { "Fan" } dd { a href=(links.changes(fan)) { (fan.name()) } } } }

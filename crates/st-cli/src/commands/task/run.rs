@@ -20,9 +20,9 @@ pub(crate) struct Args {
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct PlanArgs {
-    /// How many tasks may be at work at once
-    #[arg(short, long, value_name = "N", default_value_t = RunOptions::default().jobs)]
-    jobs: NonZeroUsize,
+    /// How many tasks may be at work at once [default: 4, beside those in machines' slots]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
     /// Commit and merge each worktree as it passes, and the best of each fan; in a mission, all of them once it has passed
     #[arg(long)]
     merge: bool,

@@ -12,6 +12,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
     let worker = project.stop_worker(&args.id)?;
+    crate::ui::warn(&worker.warnings);
     ui.done(&worker, format_args!("stopped {}", worker.name))?;
     Ok(Exit::Success)
 }
