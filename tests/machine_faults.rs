@@ -102,9 +102,7 @@ fn a_line_that_falls_silent_and_a_killed_supervisor_cost_no_attempt() {
     outpost.fall_silent();
     until_listed(&world, "unreachable");
     let supervisor = wait_for("its supervisor", || {
-        Process::with_variable("ST_HOME", &world.st_home())
-            .into_iter()
-            .find(Process::is_supervisor)
+        world.processes().into_iter().find(Process::is_supervisor)
     });
     supervisor.signal(Signal::SIGKILL);
     latch.open();

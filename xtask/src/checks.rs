@@ -31,6 +31,14 @@ pub(crate) fn test(root: &Path, filter: &[String]) -> Result<()> {
     shell.run("cargo", args.split(' ').chain(filter))
 }
 
+/// Each test prints how many kills it made.
+pub(crate) fn kills(root: &Path) -> Result<()> {
+    let args = "test --workspace --all-features --test e2e -- --show-output kills::";
+    Shell::new(root)
+        .env("ST_KILLS", "all")
+        .run("cargo", args.split(' '))
+}
+
 pub(crate) fn lint(root: &Path) -> Result<()> {
     let tools = Tools::open(root)?;
     tools.need_program("shellcheck", "--version")?;

@@ -27,6 +27,8 @@ enum Task {
         /// Run only the tests whose names contain one of these
         filter: Vec<String>,
     },
+    /// Kill st at every fail point, and 150 times at random under load
+    Kills,
     /// Run rustfmt, clippy, rustdoc and ShellCheck, with warnings denied
     Lint,
     /// Measure the speed and memory of a release build
@@ -54,6 +56,7 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Demo { agent } => demo::run(&root, &agent),
         Task::Test { filter } => checks::test(&root, &filter),
+        Task::Kills => checks::kills(&root),
         Task::Lint => checks::lint(&root),
         Task::Bench { filter } => bench::run(&root, &filter),
     }

@@ -39,6 +39,16 @@ impl<'g> Change<'g> {
         Ok(id)
     }
 
+    /// Gives a subject a name that no other has.
+    pub fn rename(&self, id: SubjectId, name: &str) -> Result<()> {
+        self.require(id)?;
+        if self.find(name)?.is_some() {
+            return Err(Error::Exists(name.to_owned()));
+        }
+        self.run("UPDATE subjects SET name = ?2 WHERE id = ?1", (id.0, name))?;
+        self.append(id, "renamed", &name.into())
+    }
+
     /// Sets a subject's state. Setting the state that it has logs nothing.
     pub fn set_state(&self, id: SubjectId, state: &str) -> Result<()> {
         let sql = "UPDATE subjects SET state = ?2 WHERE id = ?1 AND state != ?2";

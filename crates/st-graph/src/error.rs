@@ -31,6 +31,9 @@ pub enum Error {
     /// A value could not be turned into JSON, or stored JSON does not fit the type asked for.
     #[error("a stored value does not fit: {0}")]
     Value(#[from] serde_json::Error),
+    /// The file has been overwritten or cut short. It was left as it is.
+    #[error("the database is damaged ({0})")]
+    Damaged(String),
     /// The disk or the database failed.
     #[error("{0}")]
     Storage(Box<dyn std::error::Error + Send + Sync>),
@@ -38,7 +41,11 @@ pub enum Error {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        Self::Storage(error.into())
+        use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+        match error.sqlite_error_code() {
+            Some(DatabaseCorrupt | NotADatabase) => Self::Damaged(error.to_string()),
+            _ => Self::Storage(error.into()),
+        }
     }
 }
 

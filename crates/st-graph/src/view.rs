@@ -41,9 +41,9 @@ pub struct Entry {
     pub at: SystemTime,
     /// The subject that it is about.
     pub subject: SubjectId,
-    /// `created`, `state`, `field`, `removed`, or the kind given to [`crate::Change::note`].
+    /// `created`, `renamed`, `state`, `field`, `removed`, or the kind given to [`crate::Change::note`].
     pub kind: String,
-    /// `{name, state}`, the new state, `{KEY: VALUE}`, null, or the note, in that order of kinds.
+    /// `{name, state}`, the new name, the new state, `{KEY: VALUE}`, null, or the note, in that order of kinds.
     pub data: Value,
 }
 
@@ -142,10 +142,22 @@ impl<'g> View<'g> {
         self.rows(sql, (i64::try_from(seq).unwrap_or(i64::MAX), kind), entry)
     }
 
+    /// The subjects with an entry after position `seq`, each once.
+    pub fn changed_after(&self, seq: u64) -> Result<Vec<SubjectId>> {
+        // The plus keeps SQLite from going through the whole index by subject.
+        let sql = "SELECT DISTINCT +subject FROM log WHERE seq > ?1";
+        self.rows(sql, [i64::try_from(seq).unwrap_or(i64::MAX)], |row| {
+            Ok(SubjectId(row.get(0)?))
+        })
+    }
+
     /// The position of the latest entry, or 0. It grows with every change.
     pub fn log_position(&self) -> Result<u64> {
         let sql = "SELECT coalesce(max(seq), 0) FROM log";
-        let seq: i64 = self.tx.query_row(sql, [], |row| row.get(0))?;
+        let seq: i64 = self
+            .tx
+            .prepare_cached(sql)?
+            .query_row([], |row| row.get(0))?;
         Ok(seq.unsigned_abs())
     }
 

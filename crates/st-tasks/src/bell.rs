@@ -1,6 +1,10 @@
 //! Waking other processes without a daemon or a poll. Each listener sleeps on a named pipe of its
 //! own, and whoever changes something writes a byte to the pipes of those who care.
+//!
+//! A writer rings *before* it commits, while it holds the pen, and a listener waits for the pen to be free.
+//! So no kill can come between a change and its bell.
 
+use std::collections::HashSet;
 use std::fs::{self, File, OpenOptions};
 use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -14,6 +18,8 @@ use st_graph::SubjectId;
 use tokio::sync::Notify;
 
 use crate::error::{Doing, Result};
+use crate::home::Home;
+use crate::lease::Lease;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Topic {
@@ -34,21 +40,41 @@ impl Topic {
 #[derive(Clone, Debug)]
 pub(crate) struct Bells {
     dir: PathBuf,
+    pen: PathBuf,
+    /// A supervisor need not hear of what it has written itself.
+    pub own: Option<SubjectId>,
 }
 
 impl Bells {
-    pub(crate) fn new(dir: PathBuf) -> Self {
-        Self { dir }
+    pub(crate) fn new(home: &Home) -> Self {
+        Self {
+            dir: home.bells(),
+            pen: home.pen(),
+            own: None,
+        }
+    }
+
+    pub(crate) fn ring(&self, topic: Topic) {
+        let wanted = topic.prefix();
+        self.ring_all(|prefix| prefix == wanted);
+    }
+
+    /// For a transaction that has changed these subjects.
+    pub(crate) fn ring_for(&self, changed: Vec<SubjectId>) {
+        let others = changed.into_iter().filter(|&key| Some(key) != self.own);
+        let topics = others.map(Topic::Task).chain([Topic::Everything]);
+        let wanted = HashSet::<String>::from_iter(topics.map(Topic::prefix));
+        self.ring_all(|prefix| wanted.contains(prefix));
     }
 
     /// Never blocks or fails: a full pipe means that its listener is due to wake anyway.
-    pub(crate) fn ring(&self, topic: Topic) {
-        let prefix = topic.prefix();
+    fn ring_all(&self, is_wanted: impl Fn(&str) -> bool) {
         for entry in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
-            if !entry
-                .file_name()
-                .as_encoded_bytes()
-                .starts_with(prefix.as_bytes())
+            let name = entry.file_name();
+            if !name
+                .to_str()
+                .and_then(|it| it.split_inclusive('.').next())
+                .is_some_and(&is_wanted)
             {
                 continue;
             }
@@ -78,12 +104,14 @@ impl Bells {
         let pipe = both.at("open", &unnamed)?;
         let mut reader = pipe.try_clone().at("open", &unnamed)?;
         fs::rename(&unnamed, &path).at("make", &path)?;
+        let pen = Lease::open(&self.pen)?;
         thread::spawn(move || {
             let mut rings = [0; 512];
             while reader
                 .read(&mut rings)
                 .is_ok_and(|n| !rings[..n].contains(&HANG_UP))
             {
+                let _ = pen.lock_shared().and_then(|()| pen.unlock());
                 wake.notify_one();
             }
         });

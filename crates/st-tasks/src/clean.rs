@@ -4,16 +4,17 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use st_graph::SubjectId;
-use st_worktree::{CommitId, Spares};
+use st_worktree::{CommitId, Parcel, Spares};
 
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::intent::Intent;
 use crate::machine::TaskState;
 use crate::merge::merged_ref;
 use crate::project::Project;
 use crate::remote::Errand;
 use crate::store::Scope;
-use crate::task::{Landing, Presence, Task};
+use crate::task::{Landing, Presence, Task, Tree};
 use crate::trees::TreeSummary;
 use crate::verify::result_ref;
 use crate::{fan, news, trash};
@@ -133,7 +134,7 @@ impl Project {
         self.at_rest(key, "remove", discard).await
     }
 
-    fn remove_tree(&self, task: &Task, options: &CleanOptions) -> Result<TreeSummary> {
+    pub(crate) fn remove_tree(&self, task: &Task, options: &CleanOptions) -> Result<TreeSummary> {
         if !options.force {
             self.require_collected(task)?;
             require_saved(task, options)?;
@@ -170,10 +171,17 @@ impl Project {
 
         let mut spares = self.spares(&task.spec);
         spares.most = user.spares.unwrap_or(spares.most);
-        let began = SystemTime::now();
+        let intent = Intent::Clean {
+            id: task.id.clone(),
+            keep_branch: options.keep_branch,
+        };
+        let _intent = intent.note(&self.home)?;
+        let (began, was_deleted) = (SystemTime::now(), !tree.worktree.path().exists());
         tree.worktree
             .remove_with(&name, options.keep_branch, Some(&spares))?;
-        if redundant {
+        if was_deleted {
+            save_result(task, tree)?;
+        } else if redundant {
             checkout.expire(&name, began, SystemTime::now())?;
         }
         let errand = task.remote().map(|remote| Errand::remove(remote, salvage));
@@ -198,6 +206,27 @@ impl Project {
         self.empty_trash()?;
         Ok(summary)
     }
+}
+
+/// For a worktree that was deleted by hand. What it held when it passed is better than its last commit.
+pub(crate) fn save_result(task: &Task, tree: &Tree) -> Result<()> {
+    let (checkout, name) = (tree.worktree.checkout(), task.id.to_string());
+    let Some(result) = tree
+        .result
+        .as_ref()
+        .filter(|it| it.commit != it.head && task.state() == TaskState::Done)
+    else {
+        return Ok(());
+    };
+    // Unless the trash has files or commits that are newer.
+    if checkout
+        .in_trash(&name)?
+        .is_some_and(|it| it.head == result.head && it.files == it.index)
+    {
+        let parcel = Parcel::new(result.head.clone(), result.tree.clone());
+        checkout.put_in_trash(&name, &parcel, SystemTime::now())?;
+    }
+    Ok(())
 }
 
 /// Refuses a worktree that holds the only copy of something.

@@ -4,6 +4,7 @@ use st_gates::Stage;
 use st_worktree::{Checkout, PreparedMerge, Snapshot, TreeId};
 
 use crate::error::{Error, Result};
+use crate::intent::Intent;
 use crate::news;
 use crate::project::Project;
 use crate::task::Task;
@@ -59,6 +60,7 @@ impl Project {
             if open.iter().all(|gate| gate.stage() != Stage::Command) {
                 continue;
             }
+            let _intent = Intent::Judge(task.id.clone()).note(&self.home)?;
             let scratch = checkout.scratch(self.home.scratch(task.key), merge.commit())?;
             let dir = task.dir_in(scratch.path(), checkout)?;
             if self.runs_commands_here(task, &open)? {

@@ -395,6 +395,12 @@ impl Error {
             ),
             Self::Interrupted => "resume with `st task run`, or stop with `st run cancel`".into(),
             Self::Graph(st_graph::Error::NewerFormat { .. }) => "upgrade st".into(),
+            Self::Graph(st_graph::Error::Damaged(_) | st_graph::Error::Value(_)) | Self::Damaged(_) => {
+                "no worktree or branch has been touched; put a copy of ST_HOME/state back, or move that folder aside to start afresh".into()
+            }
+            Self::Git(st_worktree::Error::Missing { .. }) => {
+                "for a worker's worktree, `st worker restore ID` brings back all that was committed or had passed".into()
+            }
             Self::Git(st_worktree::Error::NoCommit) => {
                 "commit first: git add -A && git commit".into()
             }

@@ -1,7 +1,7 @@
 //! Facts: a project's subjects and their fields, which products and predicates read.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -62,10 +62,14 @@ pub(crate) struct Ledger {
     since: u64,
 }
 
+/// No subject holds a line end, so no project's names run into another's.
+pub(crate) fn prefix_of(project: &Path) -> String {
+    format!("fact/{}\n", project.display())
+}
+
 impl Ledger {
-    /// No subject holds a line end, so no project's names run into another's.
     fn name(&self, subject: &str) -> String {
-        format!("fact/{}\n{subject}", self.project.display())
+        prefix_of(&self.project) + subject
     }
 
     pub(crate) fn fields(&self, view: &View<'_>, subject: &str) -> Result<Option<Fields>> {

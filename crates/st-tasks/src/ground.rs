@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use st_worktree::{Checkout, Pin, Spares};
 
 use crate::error::{Result, lossy};
+use crate::intent::{Intent, Noted};
 use crate::machine::TaskState;
 use crate::progress::paced;
 use crate::project::Project;
@@ -21,6 +22,7 @@ pub(crate) struct Ground<'p> {
     checkout: Checkout,
     pin: Option<Pin>,
     left_out: Vec<PathBuf>,
+    _intent: Noted,
 }
 
 impl Ground<'_> {
@@ -83,6 +85,7 @@ impl Project {
     pub(crate) fn ground_in(&self, checkout: Checkout, spec: &Spec) -> Result<Ground<'_>> {
         let mut ground = Ground {
             project: self,
+            _intent: Intent::Snapshot(checkout.clone()).note(&self.home)?,
             pin: Some(checkout.pin()?),
             checkout,
             left_out: Vec::new(),

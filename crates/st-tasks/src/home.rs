@@ -30,8 +30,11 @@ impl Home {
     /// Makes what is missing, readable by the user alone.
     pub(crate) fn open(root: &Path) -> Result<Self> {
         let given = Self::at(root);
-        make_private(&given.bells())?;
-        make_private(&given.state().join("locks"))?;
+        for dir in [given.bells(), given.state().join("locks"), given.intents()] {
+            if !dir.is_dir() {
+                make_private(&dir)?;
+            }
+        }
         let root = root.canonicalize().at("open", root)?;
         Ok(Self { root })
     }
@@ -68,8 +71,22 @@ impl Home {
         self.state().join("bells")
     }
 
+    /// Held by whoever is in a transaction that writes.
+    pub(crate) fn pen(&self) -> PathBuf {
+        self.state().join("pen")
+    }
+
+    /// Holds a file for each piece of work that a kill could leave half done.
+    pub(crate) fn intents(&self) -> PathBuf {
+        self.state().join("intents")
+    }
+
     pub(crate) fn lock(&self, task: SubjectId) -> PathBuf {
-        self.state().join(format!("locks/{task}"))
+        self.lock_named(task.to_string())
+    }
+
+    pub(crate) fn lock_named(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.state().join("locks").join(name)
     }
 
     /// Held by whoever picks one of this fan's workers.
@@ -101,10 +118,6 @@ impl Home {
 
     pub(crate) fn is_post(&self) -> bool {
         self.root.parent().is_some_and(|it| it.ends_with(POSTS))
-    }
-
-    pub(crate) fn post_lock(&self, name: &str) -> PathBuf {
-        self.state().join("locks").join(name)
     }
 
     /// What a post's latest launch was started with.
@@ -143,6 +156,10 @@ impl Home {
     /// Where the result of a merge is checked. No run's name starts with a dot.
     pub(crate) fn scratch(&self, task: SubjectId) -> PathBuf {
         self.worktrees().join(format!(".merging/{task}"))
+    }
+
+    pub(crate) fn has_runs(&self) -> bool {
+        fs::read_dir(self.root.join("logs")).is_ok_and(|mut runs| runs.next().is_some())
     }
 
     pub(crate) fn run_logs(&self, run: &Name) -> PathBuf {

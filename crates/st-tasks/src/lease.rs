@@ -10,7 +10,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use st_graph::SubjectId;
+use st_graph::{SubjectId, View};
 
 use crate::bell::Topic;
 use crate::error::{Doing, Result};
@@ -25,7 +25,7 @@ use crate::task::Task;
 pub(crate) struct Lease(Option<File>);
 
 impl Lease {
-    fn open(path: &Path) -> Result<File> {
+    pub(crate) fn open(path: &Path) -> Result<File> {
         OpenOptions::new()
             .append(true)
             .create(true)
@@ -40,6 +40,11 @@ impl Lease {
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(cause).at("lock", path),
         }
+    }
+
+    pub(crate) fn try_take_existing(path: &Path) -> Option<Self> {
+        let file = File::open(path).ok()?;
+        file.try_lock().ok().map(|()| Self(Some(file)))
     }
 
     /// Blocks until it has the lease.
@@ -92,12 +97,16 @@ impl Drop for Lease {
 impl Project {
     /// Has the task's supervisor look at it, and starts one if it needs one and has none.
     pub(crate) fn wake(&self, key: SubjectId) -> Result<()> {
-        self.store.bells.ring(Topic::Task(key));
+        // Any other process has rung with its change.
+        if self.is_supervisor {
+            self.store.bells.ring(Topic::Task(key));
+        }
         self.ensure_supervisor(key)
     }
 
-    /// Starts a supervisor for each of the run's tasks that has lost its own.
+    /// Puts right what killed processes left, and starts a supervisor for each of the run's tasks that has lost its own.
     pub(crate) fn recover(&self) -> Result<()> {
+        self.repair()?;
         let run = self.store.read(|view| self.current_run(view))?;
         run.map_or(Ok(()), |run| self.recover_run(&run.name))?;
         self.ensure_errands()
@@ -116,21 +125,23 @@ impl Project {
         if self.caller.is_some() {
             return Ok(());
         }
-        let active = || {
-            self.store.read(|view| match view.get(key)? {
-                Some(subject) if store::state_of(&subject)?.is_active() => {
-                    Ok((!store::load(view, &subject)?.awaits_pick()).then_some(subject))
-                }
-                _ => Ok(None),
+        let active = |view: &View<'_>| match view.get(key)? {
+            Some(subject) if store::state_of(&subject)?.is_active() => Ok(Some(subject)),
+            _ => Ok(None),
+        };
+        let in_need = || {
+            self.store.read(|view| {
+                let task = active(view)?.map(|it| store::load(view, &it)).transpose()?;
+                Ok(task.filter(|task| !task.awaits_pick()).map(|task| task.id))
             })
         };
-        while active()?.is_some() {
-            let Some(lease) = Lease::try_take(&self.home.lock(key))? else {
-                break;
-            };
-            if let Some(subject) = active()? {
-                return self.spawn_supervisor(&store::id_of(&subject)?, lease);
+        let mut may_be_in_need = self.store.read(active)?.is_some();
+        while may_be_in_need && let Some(lease) = Lease::try_take(&self.home.lock(key))? {
+            if let Some(id) = in_need()? {
+                return self.spawn_supervisor(&id, lease);
             }
+            drop(lease);
+            may_be_in_need = in_need()?.is_some();
         }
         Ok(())
     }
@@ -190,8 +201,11 @@ impl Project {
                 None => tokio::time::sleep(Duration::from_millis(5)).await,
             }
         };
-        let outcome = match resting() {
-            Ok(task) => work(task).await,
+        let outcome = match self
+            .take_over(key)
+            .and_then(|shift| Ok((shift, resting()?)))
+        {
+            Ok((_shift, task)) => work(task).await,
             Err(error) => Err(error),
         };
         drop(lease);

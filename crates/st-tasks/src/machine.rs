@@ -131,6 +131,8 @@ pub(crate) enum Event {
     StartFailed,
     Prepared,
     Launched,
+    /// The supervisor was killed before it got to the agent, which costs no attempt.
+    NotLaunched,
     /// The worker claims to be complete.
     Reported,
     /// The worker has a message to act on.
@@ -178,7 +180,7 @@ pub(crate) fn step(now: Progress, event: Event) -> Option<(Progress, Vec<Effect>
             attempt: now.attempt - 1,
             ..to(S::Waiting)
         },
-        (S::Preparing, E::Prepared) => to(S::Due),
+        (S::Preparing, E::Prepared) | (S::Working, E::NotLaunched) => to(S::Due),
         (S::Due, E::Launched) => to(S::Working),
         (S::Working, E::Reported) => to(S::Verifying),
         (S::Working | S::Verifying, E::Resume { .. }) => to(S::Due),
@@ -279,6 +281,7 @@ mod tests {
             StartFailed,
             Prepared,
             Launched,
+            NotLaunched,
             Reported,
             Resume { attempts: 1 },
             Passed,

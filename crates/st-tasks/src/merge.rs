@@ -5,6 +5,7 @@ use serde::Serialize;
 use st_worktree::{Checkout, CommitId, MergeStyle, Snapshot, TreeId};
 
 use crate::error::{Error, Result, THE_FOLDER, lossy};
+use crate::intent::{Intent, Noted};
 use crate::machine::TaskState;
 use crate::name::Id;
 use crate::news;
@@ -148,6 +149,7 @@ impl Project {
             "Merge {}",
             commit_message(task).trim_start_matches("Finish ")
         );
+        let _intent = self.intend_merge([(task, &work)])?;
         self.set_checking(task.key, Some("its turn to merge".to_owned()))?;
         let turn = off_thread({
             let checkout = checkout.clone();
@@ -193,6 +195,16 @@ impl Project {
             self.record_merge(task, &work, &merged, options)?;
             return Ok(merged);
         }
+    }
+
+    pub(crate) fn intend_merge<'a>(
+        &self,
+        parts: impl IntoIterator<Item = (&'a Task, &'a Snapshot)>,
+    ) -> Result<Noted> {
+        let part = |(task, work): (&Task, &Snapshot)| {
+            (task.id.clone(), work.head.clone(), lossy(&work.uncommitted))
+        };
+        Intent::Merge(parts.into_iter().map(part).collect()).note(&self.home)
     }
 
     pub(crate) fn record_merge(

@@ -138,7 +138,8 @@ impl Project {
     /// Opens the project around the caller's folder, and takes up whatever a crash left undone
     /// in its current run.
     pub fn open(environment: Environment) -> Result<Self> {
-        let project = Self::open_idle(environment)?;
+        let mut project = Self::open_idle(environment)?;
+        project.follow_move()?;
         match project.recover() {
             // Whoever needs the run says that it is unknown, or opens it.
             Ok(()) | Err(Error::Unknown { .. }) => Ok(project),

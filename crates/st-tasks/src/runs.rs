@@ -97,7 +97,7 @@ pub struct RunSummary {
     pub tasks: BTreeMap<TaskState, usize>,
 }
 
-fn project_subject(key: &Path) -> String {
+pub(crate) fn project_subject(key: &Path) -> String {
     format!("project/{}", key.display())
 }
 
@@ -118,6 +118,7 @@ fn set_current(change: &Change<'_>, project: &Path, run: Option<&Name>) -> Resul
         Some(project) => project.id,
         None => change.create(&name, "", &[])?,
     };
+    change.set_field(key, "identity", &crate::moved::identity(project))?;
     Ok(change.set_field(key, "current", &run)?)
 }
 

@@ -139,6 +139,11 @@ impl Project {
     }
 
     pub(crate) fn site_from(&self, origin: &Origin, id: &Id) -> Result<Site> {
+        let earlier = self.store.read(|view| store::load_id(view, id))?;
+        if let Some(tree) = earlier.as_ref().and_then(Task::tree) {
+            // It was not kept, so this says what has become of it.
+            tree.worktree.git_dir()?;
+        }
         let worktree = (origin.checkout).worktree(self.home.worktree(id), &format!("st/{id}"))?;
         Ok(Site {
             dir: worktree.path().join(&origin.inner).components().collect(),

@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::create::{self, WorkOptions};
 use crate::error::{Error, Result};
 use crate::ground::Ground;
+use crate::intent::Intent;
 use crate::machine::{Event, Stage};
 use crate::name::{Id, Name};
 use crate::ports;
@@ -139,26 +140,36 @@ impl Project {
             merge_each: false,
             insists: true,
         };
-        let task = self.store.write(|change| {
+        let (task, _intent) = self.store.write(|change| {
             let run = self.current_or_first_run(change)?.name;
             let id = match name {
                 Some(name) => Id::new(run, name),
                 None => next_worker_id(change, &run)?,
             };
-            create::add(change, id, Scope::All, &[], spec, text)
+            let task = create::add(change, id.clone(), Scope::All, &[], spec, text)?;
+            Ok((task, Intent::Start(id).note(&self.home)?))
         })?;
         let started = self.start(&task, &starter);
-        if started.is_err() && self.store.task(task.key)?.worker.is_none() {
-            let members = self.store.read(|view| fan::members(view, &task))?;
-            for key in members.iter().chain([&task]).map(|task| task.key) {
-                let forget = self.at_rest(key, "remove", async |task| {
-                    let _ = fs::remove_dir_all(self.home.logs(&task.id).dir());
-                    self.store.write(|change| Ok(change.remove(key)?))
-                });
-                self.block_on(None, forget)?;
-            }
+        if started.is_err() {
+            self.forget_unstarted(&task)?;
         }
         started
+    }
+
+    /// Frees the name of a worker that never ran.
+    pub(crate) fn forget_unstarted(&self, task: &Task) -> Result<()> {
+        if self.store.task(task.key)?.worker.is_some() {
+            return Ok(());
+        }
+        let members = self.store.read(|view| fan::members(view, task))?;
+        for key in members.iter().chain([task]).map(|task| task.key) {
+            let forget = self.at_rest(key, "remove", async |task| {
+                let _ = fs::remove_dir_all(self.home.logs(&task.id).dir());
+                self.store.write(|change| Ok(change.remove(key)?))
+            });
+            self.block_on(None, forget)?;
+        }
+        Ok(())
     }
 
     fn start(&self, task: &Task, starter: &Starter<'_>) -> Result<Vec<WorkerSummary>> {

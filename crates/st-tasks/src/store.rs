@@ -1,13 +1,16 @@
 //! Tasks in the graph: how they are named, loaded and saved there.
 
+use std::io::Write;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use st_graph::{Change, Graph, Subject, SubjectId, View};
+use st_worktree::fail_point;
 
-use crate::bell::{Bells, Topic};
-use crate::error::{Error, Result};
+use crate::bell::Bells;
+use crate::error::{Doing, Error, Result};
 use crate::fan;
 use crate::home::Home;
+use crate::lease::Lease;
 use crate::machine::{Progress, TaskState};
 use crate::name::{Id, Name};
 use crate::task::{Attempt, Judgement, Remarks, Spec, Task};
@@ -34,14 +37,21 @@ impl Scope {
 #[derive(Clone, Debug)]
 pub(crate) struct Store {
     graph: Arc<Mutex<Graph>>,
+    home: Home,
     pub bells: Bells,
 }
 
 impl Store {
     pub(crate) fn open(home: &Home) -> Result<Self> {
+        // SQLite would take it for a new one.
+        if home.database().metadata().is_ok_and(|it| it.len() == 0) && home.has_runs() {
+            return Err(st_graph::Error::Damaged("the file is empty".into()).into());
+        }
+        let graph = Graph::open(home.database()).map_err(|error| explain(home, error.into()))?;
         Ok(Self {
-            graph: Arc::new(Mutex::new(Graph::open(home.database())?)),
-            bells: Bells::new(home.bells()),
+            graph: Arc::new(Mutex::new(graph)),
+            home: home.clone(),
+            bells: Bells::new(home),
         })
     }
 
@@ -53,18 +63,25 @@ impl Store {
         read(&self.graph().read()?)
     }
 
-    /// Runs `write` as one transaction, then wakes whoever waits for a change.
+    /// Runs `write` as one transaction, and wakes whoever waits for a change. Writers queue for the pen,
+    /// where SQLite would have them poll and give up.
     pub(crate) fn write<T>(&self, write: impl FnOnce(&Change<'_>) -> Result<T>) -> Result<T> {
         let mut graph = self.graph();
-        let change = graph.write()?;
-        let before = change.log_position()?;
-        let value = write(&change)?;
-        let changed = change.log_position()? != before;
-        change.commit()?;
-        if changed {
-            self.bells.ring(Topic::Everything);
-        }
-        Ok(value)
+        let _pen = Lease::take(&self.home.pen())?;
+        let transact = || {
+            let change = graph.write()?;
+            let before = change.log_position()?;
+            let value = write(&change)?;
+            let changed = change.changed_after(before)?;
+            if !changed.is_empty() {
+                self.bells.ring_for(changed);
+                fail_point("before a commit");
+                change.commit()?;
+                fail_point("after a commit");
+            }
+            Ok(value)
+        };
+        transact().map_err(|error| explain(&self.home, error))
     }
 
     pub(crate) fn task(&self, key: SubjectId) -> Result<Task> {
@@ -85,6 +102,18 @@ impl Store {
             fan::tell_fan(change, &task, before)?;
             Ok(value)
         })
+    }
+}
+
+/// SQLite has only vague words for a disk that is full or read-only, so this asks the system.
+fn explain(home: &Home, error: Error) -> Error {
+    let probe = || tempfile::tempfile_in(home.state())?.write_all(&[0; 1 << 16]);
+    match error {
+        Error::Graph(st_graph::Error::Storage(_)) => match probe().at("write in", &home.state()) {
+            Err(cause) => st_graph::Error::Storage(cause.to_string().into()).into(),
+            Ok(()) => error,
+        },
+        error => error,
     }
 }
 

@@ -7,7 +7,9 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use st_graph::{Change, SubjectId, View};
 
+use crate::clean::CleanOptions;
 use crate::error::{Error, Result};
+use crate::intent::Intent;
 use crate::machine::{Progress, Stage};
 use crate::name::Id;
 use crate::project::Project;
@@ -133,22 +135,46 @@ impl Project {
             },
             task => task?.key,
         };
-        let restore = self.at_rest(key, "restore", async |mut task| {
-            let name = task.id.to_string();
-            let worktree = &task.tree_mut()?.worktree;
-            let restored = worktree.restore(&name);
-            self.retire(worktree.checkout());
-            restored?;
-            self.store.update(key, |task, change| {
-                task.tree_mut()?.presence = Presence::Made;
-                // Its old post is removed, or is about to be.
-                let remote = &mut task.worker_mut()?.remote;
-                *remote = remote.take().map(|old| Remote::new(old.machine));
-                news::tell(change, task, "its worktree was restored".to_owned())?;
-                Ok(TreeSummary::of(task, task.require_tree()?))
-            })
+        let restore = self.at_rest(key, "restore", async |task| {
+            // One that was deleted by hand goes by way of the trash, which saves what git still has of it.
+            if task
+                .tree()
+                .is_some_and(|tree| !tree.worktree.path().exists())
+            {
+                let options = CleanOptions {
+                    force: true,
+                    keep_branch: false,
+                };
+                self.remove_tree(&task, &options)?;
+            }
+            self.bring_back(&task, false)
         });
         self.block_on(None, restore)
+    }
+
+    /// If it does so `again`, a worktree that is there already is its own doing.
+    pub(crate) fn bring_back(&self, task: &Task, again: bool) -> Result<TreeSummary> {
+        let tree = task.worker()?.tree.as_ref();
+        let worktree = &tree
+            .ok_or_else(|| Error::NoWorktree(task.id.clone()))?
+            .worktree;
+        let _intent = Intent::Restore(task.id.clone()).note(&self.home)?;
+        if again {
+            worktree.recover()?;
+        }
+        if !(again && worktree.exists()) {
+            let restored = worktree.restore(&task.id.to_string());
+            self.retire(worktree.checkout());
+            restored?;
+        }
+        self.store.update(task.key, |task, change| {
+            task.tree_mut()?.presence = Presence::Made;
+            // Its old post is removed, or is about to be.
+            let remote = &mut task.worker_mut()?.remote;
+            *remote = remote.take().map(|old| Remote::new(old.machine));
+            news::tell(change, task, "its worktree was restored".to_owned())?;
+            Ok(TreeSummary::of(task, task.require_tree()?))
+        })
     }
 
     /// Deletes the items whose time is up. One whose repository cannot be changed now is tried again

@@ -2,16 +2,18 @@
 //!
 //! Git stops halfway when a filter fails or the disk fills. It replaces files rather than
 //! rewriting them, so a hard link to each old one is a backup that needs no filter to put back.
+//! A journal beside the backup lets the next process carry on from one that was killed.
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::error::Doing;
 use crate::git::Git;
-use crate::obstacles::{Edit, Node};
-use crate::{Error, Result, TreeId, disk};
+use crate::index::PrivateIndex;
+use crate::obstacles::{self, Edit, Node};
+use crate::{CommitId, Error, Result, TreeId, disk, fail_point};
 
 /// What git says when it has refused before writing anything.
 const REFUSALS: [&str; 5] = [
@@ -22,16 +24,104 @@ const REFUSALS: [&str; 5] = [
     "would lose untracked",
 ];
 
-pub(crate) fn switch(git: &Git, from: &TreeId, to: &TreeId, edits: &[&Edit]) -> Result<()> {
-    let backup = tempfile::Builder::new()
-        .prefix("st-merge-")
-        .tempdir_in(&git.git_dir)
-        .at("write in", &git.git_dir)?;
+/// In the git folder while a merge is under way, with the backup and the plan.
+const JOURNAL: &str = "st-merge";
+
+/// What a merge is to do. Dropping it says that there is nothing left to recover.
+pub(crate) struct Journal(PathBuf);
+
+impl Journal {
+    /// `HEAD` is to go from `head` to `target`, and the files to `tree`.
+    pub(crate) fn begin(
+        git: &Git,
+        head: &CommitId,
+        target: &CommitId,
+        tree: &TreeId,
+        branch: Option<&str>,
+    ) -> Result<Self> {
+        let journal = Self(git.git_dir.join(JOURNAL));
+        fs::create_dir_all(journal.backup()).at("write in", &git.git_dir)?;
+        let plan = format!("{head} {target} {tree} {}\n", branch.unwrap_or_default());
+        fs::write(journal.0.join("plan"), plan).at("write in", &git.git_dir)?;
+        Ok(journal)
+    }
+
+    fn backup(&self) -> PathBuf {
+        self.0.join("files")
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        fail_point("a merge is through");
+        let _ = disk::remove(&self.0.join("plan")).and_then(|()| disk::remove(&self.0));
+    }
+}
+
+pub(crate) fn is_under_way(git: &Git) -> bool {
+    git.git_dir.join(JOURNAL).exists()
+}
+
+/// Deals with the journal of a killed process. The caller has the sole right to merge.
+pub(crate) fn recover(git: &Git) -> Result<()> {
+    if !is_under_way(git) {
+        return Ok(());
+    }
+    git.await_writers();
+    let dir = git.git_dir.join(JOURNAL);
+    let plan = fs::read_to_string(dir.join("plan")).unwrap_or_default();
+    let words = plan
+        .strip_suffix('\n')
+        .map(|plan| Vec::from_iter(plan.split(' ')));
+    // If the user has moved on since, what they see is theirs.
+    if let Some([head, target, tree, branch]) = words.as_deref()
+        && git.head()?.as_str() == *head
+        && git.branch()?.unwrap_or_default() == *branch
+    {
+        let (head, target, tree) = (head.parse()?, target.parse()?, tree.parse()?);
+        let (edits, index) = (
+            obstacles::edits(git, &head, &tree)?,
+            PrivateIndex::copy(git)?,
+        );
+        let differing = index.differing_from(&tree)?;
+        let mut pending =
+            Vec::from_iter(edits.iter().filter(|edit| differing.contains(&edit.path)));
+        if pending.is_empty() {
+            // The merge was cleared, and git writes the index last.
+            git.swap_ref("HEAD", &target, Some(&head), "st: finish a merge")?;
+        } else {
+            // Git itself was killed, or never began. Only what is just as the merge wrote it is taken back.
+            let is_file = |edit: &&&Edit| !disk::is_folder(&git.root.join(&edit.path));
+            let paths = pending.iter().filter(is_file).map(|edit| &edit.path);
+            index
+                .call("update-index")
+                .args(["--add", "--remove", "--replace"])
+                .input_paths(paths)
+                .run()?;
+            let differing = index.differing_from(&tree)?;
+            pending.retain(|edit| {
+                !differing.contains(&edit.path) || !disk::present(&git.root.join(&edit.path))
+            });
+            roll_back(&git.root, &dir.join("files"), &pending, &HashMap::new())?;
+        }
+    }
+    drop(Journal(dir));
+    Ok(())
+}
+
+pub(crate) fn switch(
+    git: &Git,
+    journal: &Journal,
+    from: &TreeId,
+    to: &TreeId,
+    edits: &[&Edit],
+) -> Result<()> {
+    let backup = journal.backup();
     for edit in edits.iter().filter(|edit| edit.before == Some(Node::File)) {
         let file = git.root.join(&edit.path);
         // A sparse checkout does not have them all.
         if disk::present(&file) {
-            link_or_copy(&file, &backup.path().join(&edit.path))?;
+            link_or_copy(&file, &backup.join(&edit.path))?;
         }
     }
     let stamps = HashMap::from_iter(
@@ -55,8 +145,12 @@ pub(crate) fn switch(git: &Git, from: &TreeId, to: &TreeId, edits: &[&Edit]) -> 
         return Ok(());
     };
     let began = matches!(&error, Error::Git { stderr, .. } if !REFUSALS.iter().any(|refusal| stderr.contains(refusal)));
-    if began && let Err(second) = roll_back(&git.root, backup.path(), edits, &stamps) {
-        let kept = backup.keep();
+    if began && let Err(second) = roll_back(&git.root, &backup, edits, &stamps) {
+        let kept = tempfile::Builder::new()
+            .prefix("st-merge-")
+            .tempdir_in(&git.git_dir);
+        let kept = kept.at("write in", &git.git_dir)?.keep();
+        fs::rename(&backup, &kept).at("keep", &backup)?;
         let stderr = format!(
             "{error}\nthen: {second}\nthe files as they were are in {}",
             kept.display()

@@ -76,6 +76,17 @@ impl Checkout {
         }))
     }
 
+    /// Links its worktrees to the repository again, once that has been moved.
+    pub fn relink(&self) -> Result<()> {
+        let _turn = crate::registry::Registry::lock(self)?;
+        // It says no for a worktree that was deleted by hand, and mends the others all the same.
+        self.repository()
+            .call("worktree")
+            .arg("repair")
+            .answer()
+            .map(drop)
+    }
+
     /// The top folder of its files.
     pub fn root(&self) -> &Path {
         &self.root

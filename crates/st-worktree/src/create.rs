@@ -83,6 +83,7 @@ impl Worktree {
         if !self.claim().exists() {
             return Ok(());
         }
+        self.checkout().await_orphans()?;
         let entry = self.entry();
         let moved = self
             .checkout()
@@ -111,6 +112,7 @@ impl Worktree {
         {
             registry.delete_branch(self.branch(), tip)?;
         }
+        crate::fail_point("the branch is gone");
         disk::remove(&self.claim())
     }
 }

@@ -2,6 +2,7 @@
 //! caller's environment and the user's display settings from changing the answer.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
@@ -9,7 +10,7 @@ use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use crate::error::Doing;
-use crate::{Error, OnProgress, Progress, Result, disk, os};
+use crate::{Error, OnProgress, Progress, Result, disk, fail_point, os};
 
 /// Set when we run under a hook or an alias, and meant for some other git command.
 const INHERITED: &[&str] = &[
@@ -54,6 +55,19 @@ const SETTINGS: &[&str] = &[
     "merge.renames=true",
     "submodule.recurse=false",
 ];
+
+/// The commands that take git's locks or write files. One of these goes on when we are killed, so it holds
+/// a lock of ours too, and whoever takes over can wait for it.
+const WRITERS: [&str; 7] = [
+    "checkout",
+    "checkout-index",
+    "clean",
+    "commit",
+    "read-tree",
+    "update-index",
+    "update-ref",
+];
+const AT_WORK: &str = "st-at-work";
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 const HOOK_OUTPUT_LIMIT: u64 = 64 * 1024;
@@ -129,6 +143,24 @@ impl Git {
             name,
             command,
             input: None,
+            is_held: !WRITERS.contains(&name),
+        }
+    }
+
+    fn at_work(&self) -> Option<File> {
+        let mut options = File::options();
+        options
+            .create(true)
+            .read(true)
+            .append(true)
+            .open(self.git_dir.join(AT_WORK))
+            .ok()
+    }
+
+    /// Waits for the commands that are changing this working tree, also those of a process that is gone.
+    pub(crate) fn await_writers(&self) {
+        if let Ok(lock) = File::open(self.git_dir.join(AT_WORK)) {
+            let _ = lock.lock().and_then(|()| lock.unlock());
         }
     }
 
@@ -196,6 +228,8 @@ pub(crate) struct Call<'a> {
     name: &'static str,
     command: Command,
     input: Option<Vec<u8>>,
+    /// It needs no further lock.
+    is_held: bool,
 }
 
 impl Call<'_> {
@@ -240,6 +274,13 @@ impl Call<'_> {
         self
     }
 
+    /// Has the command keep `lock` until it ends, whatever becomes of us.
+    pub(crate) fn holding(mut self, lock: &File) -> Result<Self> {
+        self.command.stdin(lock.try_clone().doing("share a lock")?);
+        self.is_held = true;
+        Ok(self.shielded())
+    }
+
     fn spawn(&mut self) -> Result<Child> {
         let root = &self.git.root;
         if !root.is_dir() {
@@ -256,12 +297,32 @@ impl Call<'_> {
                 .doing("write git's input")?;
             self.command.stdin(file);
         }
-        self.command.spawn().doing("run git")
+        let lock = (!self.is_held).then(|| self.git.at_work()).flatten();
+        if let Some(lock) = lock.filter(|lock| lock.lock_shared().is_ok()) {
+            match self.input {
+                None => self.command.stdin(lock),
+                // These print nothing.
+                Some(_) => self.command.stdout(lock),
+            };
+            // A signer may need the terminal.
+            if self.name != "commit" {
+                os::shield(&mut self.command);
+            }
+        }
+        let writes =
+            WRITERS.contains(&self.name) || matches!(self.name, "hook" | "init" | "worktree");
+        writes.then(|| fail_point(self.name));
+        let child = self.command.spawn().doing("run git");
+        writes.then(|| fail_point("git is at work"));
+        // Our copy of a lock must not outlast the command.
+        self.command.stdin(Stdio::null()).stdout(Stdio::null());
+        child
     }
 
     /// Starts the command with a pipe to its input.
     pub(crate) fn converse(mut self) -> Result<Child> {
         self.command.stdin(Stdio::piped());
+        self.is_held = true;
         self.spawn()
     }
 
@@ -404,11 +465,11 @@ pub(crate) fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.trim_ascii_end()).into_owned()
 }
 
-fn temporary() -> Result<std::fs::File> {
+fn temporary() -> Result<File> {
     tempfile::tempfile().doing("create a temporary file")
 }
 
-fn tail(file: &mut std::fs::File) -> Result<String> {
+fn tail(file: &mut File) -> Result<String> {
     let mut bytes = Vec::new();
     file.seek(SeekFrom::End(0))
         .and_then(|end| file.seek(SeekFrom::Start(end.saturating_sub(HOOK_OUTPUT_LIMIT))))

@@ -1,6 +1,7 @@
 //! A throwaway copy of a working tree's index. It answers "what is on disk?" with the speed of
 //! the real one, without locking or changing it.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -114,6 +115,24 @@ impl<'a> PrivateIndex<'a> {
                 .run()?;
         }
         self.call("write-tree").id()
+    }
+
+    /// The paths in which it differs from `tree`.
+    pub(crate) fn differing_from(&self, tree: &TreeId) -> Result<HashSet<PathBuf>> {
+        let options = [
+            "--cached",
+            "-z",
+            "--name-only",
+            "--ignore-submodules=none",
+            tree.as_str(),
+            "--",
+        ];
+        Ok(self
+            .call("diff-index")
+            .args(options)
+            .paths()?
+            .into_iter()
+            .collect())
     }
 
     /// Untracked folders that are repositories of their own, whose files git will not add.

@@ -4,6 +4,7 @@
 use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 
+use crate::apply::Journal;
 use crate::error::Doing;
 use crate::obstacles::{self, Edit};
 use crate::{Checkout, CommitId, Error, Result, TreeId, Worktree, apply, disk, os};
@@ -87,6 +88,9 @@ impl MergeTurn {
         style: MergeStyle,
     ) -> Result<Option<PreparedMerge<'_>>> {
         let git = self.checkout.git();
+        if !self.checkout.is_shadow() {
+            apply::recover(&git)?;
+        }
         self.checkout.refresh(true, &drop)?;
         git.require_finished()?;
         let branch = git.branch()?;
@@ -200,7 +204,9 @@ impl PreparedMerge<'_> {
             } else {
                 obstacles::before(&git, &self.tree, &pending)?
             };
-            apply::switch(&git, &from, &self.tree, &pending)?;
+            let journal =
+                Journal::begin(&git, &self.head, target, &self.tree, self.branch.as_deref())?;
+            apply::switch(&git, &journal, &from, &self.tree, &pending)?;
             if squash {
                 return Ok(());
             }

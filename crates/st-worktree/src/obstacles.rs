@@ -87,8 +87,7 @@ pub(crate) fn before(git: &Git, tree: &TreeId, edits: &[&Edit]) -> Result<TreeId
 
 /// Refuses if anything is in the way, and otherwise gives the edits that are still to be made.
 ///
-/// A path already staged just as the merge would leave it needs none. That is how a merge that
-/// was killed between the files and the branch is finished by the next.
+/// A path already staged just as the merge would leave it needs none.
 pub(crate) fn require_clear<'e>(
     git: &Git,
     tree: &TreeId,
@@ -96,15 +95,7 @@ pub(crate) fn require_clear<'e>(
 ) -> Result<Vec<&'e Edit>> {
     let index = PrivateIndex::copy(git)?;
     index.require_merged()?;
-    let differing = index.call("diff-index").args([
-        "--cached",
-        "-z",
-        "--name-only",
-        "--ignore-submodules=none",
-        tree.as_str(),
-        "--",
-    ]);
-    let differing: HashSet<_> = differing.paths()?.into_iter().collect();
+    let differing = index.differing_from(tree)?;
     let pending: Vec<_> = edits
         .iter()
         .filter(|edit| differing.contains(&edit.path))

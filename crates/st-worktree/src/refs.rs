@@ -92,6 +92,7 @@ pub(crate) struct HeadLock {
 
 impl HeadLock {
     pub(crate) fn commit(mut self) -> Result<()> {
+        crate::fail_point("the files have moved, the branch not");
         self.say("commit\n", "commit: ok")
     }
 

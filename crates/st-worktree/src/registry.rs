@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use crate::error::Doing;
 use crate::git::Git;
 use crate::refs::branch_ref;
-use crate::{Checkout, CommitId, Error, Result, disk};
+use crate::{Checkout, CommitId, Error, Result, disk, fail_point};
 
 const MARK: &str = "st-made";
 
@@ -108,20 +108,31 @@ impl Entry {
     }
 
     pub(crate) fn finish(&self) -> Result<()> {
+        fail_point("the worktree is whole");
         fs::rename(self.git_dir.join("locked"), self.git_dir.join(MARK)).at("mark", &self.git_dir)
     }
 
     /// Takes away the folder and the registration. The folder first leaves its place in one
     /// step, so that a half-deleted one is never mistaken for work.
     pub(crate) fn discard(&self, checkout: &Checkout) -> Result<()> {
+        self.salvage().await_writers();
         let doomed = doomed(&self.path);
         if disk::present(&self.path) {
             disk::remove(&doomed)?;
             fs::rename(&self.path, &doomed).at("remove", &self.path)?;
         }
-        let registry = Registry::lock(checkout)?;
-        disk::remove(&self.git_dir.join("gitdir"))?;
-        disk::remove(&self.git_dir)?;
+        fail_point("the folder has left");
+        // In one step too. What is left of it lies where git does not look.
+        let (registry, old) = (
+            Registry::lock(checkout)?,
+            checkout.common_dir().join("st/removing"),
+        );
+        disk::remove(&old)?;
+        if disk::present(&self.git_dir) {
+            fs::rename(&self.git_dir, &old).at("remove", &self.git_dir)?;
+        }
+        fail_point("the entry has left");
+        disk::remove(&old)?;
         drop(registry);
         disk::remove(&doomed)
     }
@@ -151,7 +162,7 @@ fn linked_git_dir(path: &Path) -> Option<PathBuf> {
 /// so this brief step takes turns while checking out the files does not.
 pub(crate) struct Registry<'a> {
     checkout: &'a Checkout,
-    _lock: File,
+    lock: File,
 }
 
 impl<'a> Registry<'a> {
@@ -161,7 +172,7 @@ impl<'a> Registry<'a> {
         file.lock().at("lock", &path)?;
         Ok(Self {
             checkout,
-            _lock: file,
+            lock: file,
         })
     }
 
@@ -183,6 +194,7 @@ impl<'a> Registry<'a> {
             .arg("--")
             .arg(path)
             .arg(branch.unwrap_or(start.as_str()))
+            .holding(&self.lock)?
             .run()?;
         Entry::find(self.checkout, path, purpose)
             .ok_or_else(|| Error::Unlinked { path: path.into() })

@@ -36,6 +36,10 @@ impl Checkout {
     /// Removes a scratch worktree that a crash left at `path`. Any other files there stay.
     pub fn drop_scratch(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = disk::resolve(path.as_ref())?;
+        if self.common_dir().exists() {
+            // A git that a crash left may still be registering it.
+            drop(Registry::lock(self)?);
+        }
         match Entry::find(self, &path, Purpose::Scratch) {
             Some(entry) => entry.discard(self),
             None => registry::sweep(&path),

@@ -2,12 +2,24 @@
 
 use std::path::PathBuf;
 
+use crate::error::Doing;
 use crate::git::Git;
 use crate::index::PrivateIndex;
 use crate::refs::branch_ref;
 use crate::registry::Registry;
 use crate::unsaved::Reach;
 use crate::{CommitId, Error, Result, TreeId, Worktree};
+
+/// Holds the message of a commit that is under way.
+pub(crate) const COMMITTING: &str = "st-committing";
+
+struct Draft(PathBuf);
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.0);
+    }
+}
 
 /// Everything in a worktree at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,12 +90,15 @@ impl Worktree {
             .run()?;
         self.return_to_branch(&git, &snapshot.head)?;
 
+        // It also tells `recover` that the real index may lag behind.
+        let draft = Draft(git.git_dir.join(COMMITTING));
+        std::fs::write(&draft.0, message).at("write", &draft.0)?;
         let call = git
             .call_as_user("commit")
             .env("GIT_INDEX_FILE", index.path());
         let call = call
-            .args(["--quiet", "--cleanup=whitespace", "--file=-"])
-            .input(message);
+            .args(["--quiet", "--cleanup=whitespace", "--file"])
+            .arg(&draft.0);
         if let Some(output) = call.complaint()? {
             return Err(Error::CommitRefused { output });
         }

@@ -85,6 +85,7 @@ impl Spares {
             return Ok(());
         }
         fs::rename(&entry.path, &files).at("move", &entry.path)?;
+        crate::fail_point("a spare is on its way in");
         let of_folders = os::mode(&entry.git_dir.metadata().at("read", &entry.git_dir)?);
         self.remove_oddities(&files, of_folders.unwrap_or_default())?;
         for submodule in &index.submodules {
@@ -162,6 +163,7 @@ impl Spares {
         if fs::rename(&link, files.join(".git")).is_err() {
             return Ok(Loan::Nothing);
         }
+        crate::fail_point("a spare is on its way out");
         fs::rename(&files, &entry.path).at("move", &files)?;
 
         let commit = fs::read_to_string(taken.join("commit")).ok();

@@ -10,7 +10,7 @@ use crate::git::{Call, Git};
 use crate::index::PrivateIndex;
 use crate::registry::Entry;
 use crate::unsaved::Reach;
-use crate::{Checkout, CommitId, Error, Result, Spares, TreeId, Worktree, disk};
+use crate::{Checkout, CommitId, Error, Parcel, Result, Spares, TreeId, Worktree, disk};
 
 /// What a worktree had besides its files. Any part may have been deleted by hand.
 #[derive(Default)]
@@ -67,6 +67,19 @@ fn latest(git: &Git, name: &str) -> Result<Option<Item>> {
 }
 
 impl Checkout {
+    /// What [`Worktree::restore`] would bring back under `name`, if that has a `HEAD`.
+    pub fn in_trash(&self, name: &str) -> Result<Option<Parcel>> {
+        let Some(item) = latest(&self.repository(), name)? else {
+            return Ok(None);
+        };
+        let (state, files) = (State::parse(&item.message), self.tree_of(&item.commit)?);
+        let index = state.index.unwrap_or_else(|| files.clone());
+        Ok(state
+            .head
+            .or(state.tip)
+            .map(|head| Parcel { head, index, files }))
+    }
+
     /// Drops what was put in the trash under `name` from `since` on and before `until`.
     pub fn expire(&self, name: &str, since: SystemTime, until: SystemTime) -> Result<()> {
         let (_pin, prefix) = (self.pin()?, format!("refs/st/trash/{name}/"));

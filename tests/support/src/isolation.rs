@@ -6,7 +6,8 @@ use std::{env, fs, thread};
 /// Set in the child: the file it writes once the body has returned.
 const RECEIPT: &str = "ISOLATED_TEST_RECEIPT";
 
-/// Runs the calling test again in a loopback-only network namespace, and `body` only there.
+/// Runs the calling test again in a loopback-only network namespace, and `body` only there. What it
+/// mounts stays its own.
 ///
 /// Make it the test's one statement: code around it runs in both processes, and a server
 /// started outside cannot be reached from inside. Panics if no namespace can be had.
@@ -53,7 +54,10 @@ pub fn isolated(body: impl FnOnce()) {
 
 fn unshare_flags() -> &'static [&'static str] {
     let mut refusal = String::new();
-    for flags in [&["--net"][..], &["--net", "--map-root-user"]] {
+    for flags in [
+        &["--net", "--mount"][..],
+        &["--net", "--mount", "--map-root-user"],
+    ] {
         match Command::new("unshare").args(flags).arg("true").output() {
             Ok(output) if output.status.success() => return flags,
             Ok(output) => refusal = String::from_utf8_lossy(&output.stderr).into_owned(),

@@ -25,9 +25,11 @@ pub struct Pane {
 
 impl Pane {
     /// The format from which [`Pane::described`] knows a pane.
-    pub(super) const DESCRIPTION: &str = "#{pane_id} #{pane_pid} #{socket_path}";
+    pub(super) const DESCRIPTION: &str =
+        "#{pane_id} #{pane_pid}.#{pid}.#{start_time} #{socket_path}";
 
-    /// A pane that was just opened. Until the helper marks it, its process id stands in.
+    /// A pane that was just opened. Until the helper marks it, its process id stands in,
+    /// with the server's id and time of start.
     pub(super) fn described(description: &str) -> Result<Self> {
         match description.splitn(3, ' ').collect::<Vec<_>>()[..] {
             [id, pid, socket] => Ok(Self {
@@ -73,12 +75,11 @@ impl Pane {
 
     /// Whether the pane still exists and is the one that the agent was started in.
     pub fn is_ours(&self) -> bool {
-        let field = if self.mark.contains('-') {
-            MARK_OPTION
-        } else {
-            "pane_pid"
-        };
-        self.show(field).is_some_and(|mark| mark == self.mark)
+        match self.mark.contains('-') {
+            true => self.show(MARK_OPTION).is_some_and(|mark| mark == self.mark),
+            false => (self.expand(Self::DESCRIPTION))
+                .is_some_and(|now| now.split(' ').nth(1) == Some(&self.mark)),
+        }
     }
 
     /// Its text, with the history that has scrolled off.
@@ -188,7 +189,11 @@ impl Pane {
     }
 
     pub(crate) fn show(&self, field: &str) -> Option<String> {
-        let format = format!("#{{pane_id}} #{{{field}}}");
+        self.expand(&format!("#{{{field}}}"))
+    }
+
+    fn expand(&self, format: &str) -> Option<String> {
+        let format = format!("#{{pane_id}} {format}");
         let shown = run(self
             .client()
             .args(["display-message", "-p", "-t", &self.id, &format]));

@@ -9,6 +9,7 @@ use st_worktree::TreeId;
 use super::best::best;
 use super::{Pick, follow, members};
 use crate::error::{Error, Result};
+use crate::intent::{Intent, Noted};
 use crate::lease::Lease;
 use crate::machine::{Event, TaskState};
 use crate::merge::{MergeOptions, Merged, awaits_merge, is_accepted, require_seen, try_out};
@@ -66,10 +67,11 @@ impl Project {
         let mut others = self.store.read(|view| members(view, &fan))?;
         others.retain(|it| it.key != member.key && (it.tree().is_some() || it.state().is_active()));
         let member = self.store.task(member.key)?;
-        let (merge, target) = self.take(&member, options).map_err(as_a_pick)?;
         let pick = Pick {
             clear: !options.keep,
         };
+        let intent = self.intend_pick(&member, pick)?;
+        let (merge, target) = self.take(&member, options).map_err(as_a_pick)?;
         self.store.update(fan.key, |fan, change| {
             let mut member = store::load_key(change, member.key)?;
             if let Some(target) = target {
@@ -77,7 +79,7 @@ impl Project {
             }
             mark(change, fan, member, pick, why.as_deref())
         })?;
-        drop(turn);
+        drop((intent, turn));
         self.wake_with_members(fan.key)?;
 
         // People may take days, so this ends when they have been asked.
@@ -180,21 +182,33 @@ impl Project {
     pub(crate) fn merge_member(&self, member: Task, options: &MergeOptions) -> Result<Merged> {
         let fan = self.fan_of(&member.id.to_string())?;
         let _turn = self.block_on(None, self.turn_to_pick(&fan, Some(&member)))?;
-        let (key, member) = (member.key, self.store.task(member.key)?);
+        let (member, pick) = (self.store.task(member.key)?, Pick { clear: false });
         if member.state() == TaskState::Done && !options.no_gates && self.is_unreviewed(&member)? {
             return Err(Error::NotReviewed(member.id));
         }
-        let merged = self.merge_alone(member, options)?;
+        let _intent = self.intend_pick(&member, pick)?;
+        let merged = self.merge_alone(member.clone(), options)?;
+        self.record_pick(&member, pick).map(|()| merged)
+    }
+
+    fn intend_pick(&self, member: &Task, pick: Pick) -> Result<Noted> {
+        let (id, merged) = (member.id.clone(), member.require_tree()?.merged.clone());
+        Intent::Pick { id, pick, merged }.note(&self.home)
+    }
+
+    /// Makes a member that has passed and been merged the fan's pick, unless that has one.
+    pub(crate) fn record_pick(&self, member: &Task, pick: Pick) -> Result<()> {
+        let fan = self.fan_of(&member.id.to_string())?;
         self.store.update(fan.key, |fan, change| {
-            let member = store::load_key(change, key)?;
+            let member = store::load_key(change, member.key)?;
             match member.state() == TaskState::Done
                 && !members(change, fan)?.iter().any(Task::is_picked)
             {
-                true => mark(change, fan, member, Pick { clear: false }, None),
+                true => mark(change, fan, member, pick, None),
                 false => Ok(()),
             }
         })?;
-        Ok(merged)
+        self.wake(fan.key)
     }
 
     /// Picks for a fan that does so by itself. With none to take, the choice goes to a person.

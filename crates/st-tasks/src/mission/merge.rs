@@ -5,6 +5,7 @@ use st_worktree::{Checkout, CommitId, MergeStyle, Snapshot};
 use super::{Role, record};
 use crate::base;
 use crate::error::{Error, Result, lossy};
+use crate::intent::Intent;
 use crate::machine::TaskState;
 use crate::merge::{self, MergeOptions, Merged, awaits_merge, destination, in_our_words};
 use crate::name::Name;
@@ -33,6 +34,7 @@ impl Project {
             if !merge::is_accepted(task, &work) {
                 self.audit(task, &work.tree)?;
             }
+            let _intent = Intent::Judge(task.id.clone()).note(&self.home)?;
             parts.push((task, merge::commit(task, tree, work)?));
         }
         let Some((last, _)) = parts.last() else {
@@ -47,6 +49,7 @@ impl Project {
         judges.extend(tasks.iter().filter(|task| task.role() == Role::Whole));
         judges.retain(|task| task.remarks.accepted.is_none());
 
+        let _intent = self.intend_merge(parts.iter().map(|(task, work)| (*task, work)))?;
         let turn = checkout.clone();
         let turn = off_thread(move || turn.merge_turn()).await?;
         let (into, files) = loop {

@@ -5,14 +5,15 @@ use st_agents::{Host, Running};
 
 use super::Supervisor;
 use super::attend::Live;
+use super::wind_up::{forget_start, planned};
 use crate::error::{Error, Result};
 use crate::machine::{Event, Stage};
 use crate::owns::Bounds;
 use crate::progress::paced;
 use crate::prompt;
-use crate::remote::{Attendance, Errand};
+use crate::remote::Attendance;
 use crate::store;
-use crate::task::{Failure, Presence, Task, Tree};
+use crate::task::{Failure, Presence, Task};
 use crate::text::headline;
 
 impl Supervisor<'_> {
@@ -21,9 +22,6 @@ impl Supervisor<'_> {
         let (project, Some(worker)) = (self.desk.project, &task.worker) else {
             return Ok(());
         };
-        if task.stage() == Stage::Verifying || task.spec.setup.is_some() {
-            project.sweep(task.key);
-        }
         if worker.life.launch == 0 {
             return Ok(());
         }
@@ -40,9 +38,14 @@ impl Supervisor<'_> {
                 false => Ok(()),
             };
         }
+        let dir = project.home.logs(&task.id).launch(worker.life.launch);
+        if task.stage() == Stage::Working && !worker.life.resume && !dir.exists() {
+            return self.desk.advance(task, |task, change| {
+                store::apply(change, task, Event::NotLaunched, "launch")
+            });
+        }
         // A script's exit belongs to the verification that it began, not to a later one.
         if worker.converses() || task.stage() == Stage::Working {
-            let dir = project.home.logs(&task.id).launch(worker.life.launch);
             self.agent = Live::new(|on_event| Running::rejoin(&dir, on_event))?;
         }
         if self.agent.is_none() && worker.life.pane.is_none() {
@@ -206,6 +209,7 @@ impl Supervisor<'_> {
         };
         match self.start_agent(&task) {
             Ok(agent) => {
+                st_worktree::fail_point("the agent runs");
                 self.agent = agent;
                 self.record_launch()
             }
@@ -256,7 +260,7 @@ impl Supervisor<'_> {
     }
 
     fn fail_start(&self, task: &Task, error: &Error) -> Result<()> {
-        let why = match self.undo_start(task) {
+        let why = match self.desk.project.undo_start(task) {
             Ok(()) => error.to_string(),
             Err(undoing) => format!("{error}\nand its worktree could not be removed: {undoing}"),
         };
@@ -270,35 +274,4 @@ impl Supervisor<'_> {
             Ok(())
         })
     }
-
-    pub(super) fn undo_start(&self, task: &Task) -> Result<()> {
-        let Some(tree) = planned(task) else {
-            return Ok(());
-        };
-        if let Some(remote) = task.remote() {
-            // An agent may have begun there before the connection dropped.
-            let salvage = (task.worker()?.life.launch > 0)
-                .then(|| self.desk.project.salvage(task))
-                .transpose()?;
-            self.desk
-                .project
-                .dispatch(&Errand::remove(remote, salvage.flatten()))?;
-        }
-        Ok(tree.worktree.undo_create(&tree.base)?)
-    }
-}
-
-/// The worktree that this start is to make.
-fn planned(task: &Task) -> Option<&Tree> {
-    let tree = task.worker.as_ref()?.tree.as_ref()?;
-    (tree.presence == Presence::Planned).then_some(tree)
-}
-
-pub(super) fn forget_start(task: &mut Task) -> Result<()> {
-    let worker = task.worker_mut()?;
-    worker.life.starting = false;
-    worker
-        .tree
-        .take_if(|tree| tree.presence == Presence::Planned);
-    Ok(())
 }

@@ -8,6 +8,7 @@ mod launch;
 mod lead;
 mod park;
 mod verdict;
+mod wind_up;
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -39,6 +40,7 @@ pub fn supervise(environment: Environment, id: &Id) -> Result<()> {
     let Some(subject) = project.store.read(|view| store::find(view, id))? else {
         return Ok(());
     };
+    project.store.bells.own = Some(subject.id);
     let wake = Arc::new(Notify::new());
     let listener = project
         .store
@@ -61,23 +63,19 @@ pub fn supervise(environment: Environment, id: &Id) -> Result<()> {
         }
         std::future::pending().await
     };
-    project.block_on(None, async {
+    let shift = project.take_over(subject.id)?;
+    let ended = project.block_on(None, async {
         tokio::select! {
             biased;
             failed = keep_time => failed,
             ended = supervisor.run() => ended,
         }
-    })?;
-    project.announce(id.run())?;
-    // A start that came to nothing, or a step's scratch worktree, may have been a shadow's last use.
-    let task = project.store.task(subject.id)?;
-    let surveyed = task.worker.as_ref().is_some_and(|it| it.survey.is_some());
-    if (surveyed || (task.spec.worktree && task.tree().is_none()))
-        && let Ok(checkout) = project.checkout_of(&task.spec)
-    {
-        project.retire(&checkout);
+    });
+    if let Err(error) = ended.and_then(|()| project.leave(subject.id)) {
+        shift.keep();
+        return Err(error);
     }
-    drop((listener, lease));
+    drop((shift, listener, lease));
     project.ensure_supervisor(subject.id)
 }
 
@@ -113,27 +111,9 @@ impl Supervisor<'_> {
                 Stage::Due => self.launch(&task).await?,
                 Stage::Working => self.attend(&task).await?,
                 Stage::Verifying => self.verify(&task).await?,
-                _ => return self.wind_up(&task),
+                _ => return self.desk.project.wind_up(&task, || self.stop_agent(&task)),
             }
         }
-    }
-
-    /// A window stays open after a verdict, for the user to read and to go on in.
-    fn wind_up(&mut self, task: &Task) -> Result<()> {
-        let Some(worker) = &task.worker else {
-            return Ok(());
-        };
-        crate::owns::Bounds::withdraw_claim(&self.desk.project.home, task);
-        let merged = task.stage() == Stage::Done && worker.merge_into.is_some();
-        if merged || !matches!(task.stage(), Stage::Done | Stage::Failed) {
-            self.stop_agent(task)?;
-        }
-        if worker.life.starting {
-            self.undo_start(task)?;
-            self.desk
-                .advance(task, |task, _| launch::forget_start(task))?;
-        }
-        Ok(())
     }
 }
 

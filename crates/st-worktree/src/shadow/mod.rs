@@ -95,6 +95,18 @@ impl Checkout {
         })
     }
 
+    /// For a shadow whose folder used to be at `old`: each place that its repository had then, and has now.
+    pub fn places_if_at(&self, old: &Path) -> Vec<(PathBuf, PathBuf)> {
+        let key = disk::key(&[&os::bytes_of(old)]);
+        let places = self
+            .shadow
+            .iter()
+            .flat_map(|it| [&self.common_dir, &it.parked]);
+        places
+            .map(|now| (now.with_file_name(&key), now.clone()))
+            .collect()
+    }
+
     /// Whether this is a folder without git.
     pub fn is_shadow(&self) -> bool {
         self.shadow.is_some()
@@ -128,8 +140,10 @@ impl Checkout {
             return Ok(());
         }
         if self.common_dir.exists() {
+            self.git().await_writers();
             fs::rename(&self.common_dir, &shadow.parked).at("move", &self.common_dir)?;
         }
+        disk::remove(&shadow.parked.with_extension("new"))?;
         let doomed = shadow.parked.with_extension("old");
         disk::remove(&doomed)?;
         let git = Git::explicit(&shadow.parked, &shadow.parked);

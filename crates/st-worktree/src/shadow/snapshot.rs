@@ -25,6 +25,7 @@ impl Checkout {
         let Some(shadow) = &self.shadow else {
             return Ok(Vec::new());
         };
+        self.recover()?;
         let inventory = Inventory::take(&self.root, &shadow.home, any_size, progress)?;
         let _turn = self.wake()?;
         self.record_folder(&inventory, progress)?;
@@ -40,6 +41,7 @@ impl Checkout {
 
     fn record_folder(&self, inventory: &Inventory, progress: OnProgress<'_>) -> Result<CommitId> {
         let git = self.git();
+        git.await_writers();
         let head = git.resolve("HEAD")?;
         let mut known = Vec::new();
         if head.is_some() {
@@ -117,14 +119,21 @@ impl Checkout {
         let pending = obstacles::require_clear(&git, &tree, edits)?;
         Modes::after(&pending, &self.root, sources)
             .save(&self.git_dir, &format!("{PENDING}{tree}"))?;
-        let switched = apply::switch(&git, &before, &tree, &pending);
+        let journal = apply::Journal::begin(
+            &git,
+            &now,
+            &commit,
+            &tree,
+            BRANCH.strip_prefix("refs/heads/"),
+        )?;
+        let switched = apply::switch(&git, &journal, &before, &tree, &pending);
         self.settle_modes()?;
         switched?;
         git.swap_ref(BRANCH, &commit, Some(&now), "st: merge")
     }
 
     /// The last step of a merge, which a kill may have left undone.
-    fn settle_modes(&self) -> Result<()> {
+    pub(crate) fn settle_modes(&self) -> Result<()> {
         for name in disk::children(&self.git_dir, "".as_ref())? {
             let name = name.to_string_lossy();
             let Some(tree) = name.strip_prefix(PENDING) else {

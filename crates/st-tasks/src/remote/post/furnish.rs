@@ -29,7 +29,7 @@ fn ends_whole(archive: &fs::File) -> bool {
 
 impl Post {
     fn turn(&self) -> Result<Lease> {
-        Lease::take(&self.home().post_lock("worktree"))
+        Lease::take(&self.home().lock_named("worktree"))
     }
 
     fn spares(&self, premises: &Premises) -> Result<st_worktree::Spares> {

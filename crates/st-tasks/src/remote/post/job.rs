@@ -31,7 +31,7 @@ impl Post {
     /// Calls off the job that runs, and gives the right to start the next.
     fn clear_job(&self) -> Result<Lease> {
         self.set("job", &None::<String>)?;
-        let lease = Lease::take(&self.home().post_lock("job"))?;
+        let lease = Lease::take(&self.home().lock_named("job"))?;
         if let Some(task) = self.project.store.read(|view| self.replica(view))? {
             self.project.sweep(task.key);
         }
@@ -44,8 +44,8 @@ impl Post {
     }
 
     pub(super) fn run(&self, job: &Job, caller: &mut Caller<'_>) -> Result<Option<Outcome>> {
-        let (lock, _presence) = (self.home().post_lock("job"), self.show_presence()?);
-        let turn = Lease::take(&self.home().post_lock("launch"))?;
+        let (lock, _presence) = (self.home().lock_named("job"), self.show_presence()?);
+        let turn = Lease::take(&self.home().lock_named("launch"))?;
         let is_running = Lease::is_held(&lock)? && self.current_job()?.as_ref() == Some(&job.name);
         if !is_running && self.outcome_of(job)?.is_none() {
             let lease = self.clear_job()?;

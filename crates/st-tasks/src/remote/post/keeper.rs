@@ -52,7 +52,7 @@ impl Post {
     }
 
     pub(super) fn keeper_lock(&self, launch: u32) -> std::path::PathBuf {
-        self.home().post_lock(&format!("keeper-{launch}"))
+        self.home().lock_named(format!("keeper-{launch}"))
     }
 
     /// How a launch stands. Without its keeper, as after a reboot, the agent counts as vanished.
@@ -69,7 +69,7 @@ impl Post {
 
     /// Starts a keeper for the order, unless this launch has been started or stopped.
     pub(super) fn launch(&self, launch: u32, order: &Order) -> Result<()> {
-        let _turn = Lease::take(&self.home().post_lock("launch"))?;
+        let _turn = Lease::take(&self.home().lock_named("launch"))?;
         if self.latest()?.max(self.get("stopped")?) >= Some(launch) {
             return Ok(());
         }
@@ -155,7 +155,7 @@ impl Post {
     }
 
     pub(super) fn stop(&self, up_to: u32) -> Result<()> {
-        let _turn = Lease::take(&self.home().post_lock("launch"))?;
+        let _turn = Lease::take(&self.home().lock_named("launch"))?;
         if self.latest()? > Some(up_to) {
             return Ok(());
         }
@@ -171,7 +171,7 @@ impl Post {
         texts: &[String],
         time_left: Option<Duration>,
     ) -> Result<bool> {
-        let _turn = Lease::take(&self.home().post_lock("launch"))?;
+        let _turn = Lease::take(&self.home().lock_named("launch"))?;
         let (handed, standing) = (
             self.get::<u32>("handed")?.unwrap_or_default(),
             self.standing(launch)?,

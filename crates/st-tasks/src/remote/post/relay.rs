@@ -49,7 +49,7 @@ pub fn relay(args: &[OsString]) -> Option<Result<Relayed>> {
 impl Post {
     fn call(&self, args: Vec<String>, access: Access) -> Result<Relayed> {
         let (store, wake) = (&self.project.store, Arc::new(Notify::new()));
-        let is_heard = Lease::is_held_by_any(&self.home().post_lock("presence"))?;
+        let is_heard = Lease::is_held_by_any(&self.home().lock_named("presence"))?;
         match access {
             Access::Writes => self.project.refuse_reader()?,
             Access::Reads if !is_heard => return Err(Error::CoordinatorAway),

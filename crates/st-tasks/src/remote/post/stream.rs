@@ -24,7 +24,7 @@ pub(super) fn reply_field(seq: u64) -> String {
 impl Post {
     /// While this is held, a worker's `st` waits for its answer.
     pub(super) fn show_presence(&self) -> Result<Lease> {
-        Lease::share(&self.home().post_lock("presence"))
+        Lease::share(&self.home().lock_named("presence"))
     }
 
     fn pass_notes(&self, caller: &mut Caller<'_>, replies: &mpsc::Receiver<Reply>) -> Result<()> {

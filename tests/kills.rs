@@ -1,0 +1,393 @@
+//! `kill -9` at each fail point of each operation, and at random under load. The next `st status` has to
+//! put things right.
+//!
+//! A seeded few of the points are tried, or all of them if `ST_KILLS` is `all`, as under `cargo xtask kills`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use st_test_support::wait_until;
+
+use crate::world::{ST, World, in_turn};
+
+const SEED: u64 = 9;
+const FEW: usize = 3;
+/// The length of a line of the trace.
+const LINE: u64 = 40;
+
+/// Adds, changes and deletes a file, and commits only some of that.
+const CHANGE: &str =
+    "rm -f old; echo more >README.md; git commit -qam Some; mkdir -p src; echo new >src/new";
+
+fn is_thorough() -> bool {
+    std::env::var("ST_KILLS").is_ok_and(|it| it == "all")
+}
+
+/// Printed if the test fails while it lives.
+struct OnFailure(String);
+
+impl Drop for OnFailure {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            println!("{}", self.0);
+        }
+    }
+}
+
+struct Trace(PathBuf);
+
+impl Trace {
+    fn new(world: &World) -> Self {
+        Self(world.write("trace", ""))
+    }
+
+    fn points(&self) -> u64 {
+        self.0.metadata().unwrap().len() / LINE
+    }
+}
+
+/// Runs `command` after `prepare` once for each fail point that it passes, with a kill there. Then the project
+/// has to be sound, and `check` has its say.
+fn kill_everywhere(prepare: impl Fn() -> World, command: &str, check: impl Fn(&World)) {
+    let run = |fatal: u64| {
+        let world = prepare();
+        world.until_quiet();
+        let trace = Trace::new(&world);
+        let mut shell = world.command("sh");
+        shell
+            .args(["-c", command])
+            .env("ST_FAIL_TRACE", &trace.0)
+            .env("ST_FAIL_AT", fatal.to_string());
+        let ran = world.ran(shell.output().unwrap());
+        // The victim may be a supervisor that outlives the command.
+        let is_dead = || (1..=trace.points()).contains(&fatal);
+        wait_until("the kill", || is_dead() || world.processes().is_empty());
+        let point = fs::read_to_string(&trace.0)
+            .unwrap()
+            .lines()
+            .nth(fatal.saturating_sub(1) as usize)
+            .map(|it| it.trim().to_owned());
+        let _context = OnFailure(format!("the kill was at point {fatal}, {point:?}:\n{ran}"));
+        // Until then the victim could still hold its locks. Its git commands and its agent may live on.
+        wait_until("the supervisors' end", || {
+            !world.processes().iter().any(|it| it.is_supervisor())
+        });
+        assert_eq!(world.st("status").ok().err, "");
+        world.until_quiet();
+        world.assert_sound();
+        check(&world);
+        (trace.points(), is_dead())
+    };
+    let mut points = Vec::from_iter(1..=run(0).0);
+    assert!(points.len() > FEW);
+    if !is_thorough() {
+        fastrand::Rng::with_seed(SEED).shuffle(&mut points);
+        points.truncate(FEW);
+    }
+    let kills = points.into_iter().filter(|&point| run(point).1).count();
+    assert!(kills > 0);
+    println!("{kills} kills");
+}
+
+/// With a file to delete, and one that the user has not committed.
+fn project(make: fn() -> World) -> World {
+    let world = make();
+    world.put("old", "old\n");
+    if world.has(".git") {
+        world.commit("old", "old\n");
+    }
+    world.put("mine", "mine\n");
+    world.text("change", &format!("{}; {CHANGE}", world.mark()));
+    world
+}
+
+/// The worker `w` has passed, and the project has moved on, so a merge has gates to run.
+fn passed(make: fn() -> World) -> World {
+    let world = project(make);
+    world
+        .st("worker start --name w --task ../texts/change --worktree --gate 'test -f src/new'")
+        .ok();
+    world.st("worker wait w").ok();
+    move_on(&world);
+    world
+}
+
+fn move_on(world: &World) {
+    world.put("later", "");
+    if world.has(".git") {
+        world.commit("later", "");
+    }
+}
+
+/// Whether the project has the change. It has all of it or none, and the user's own file.
+#[track_caller]
+fn has_change(world: &World) -> bool {
+    let parts = [
+        !world.has("old"),
+        world.has("src/new"),
+        world.read("README.md") == "more\n",
+    ];
+    assert!(parts == [true; 3] || parts == [false; 3], "{parts:?}");
+    assert_eq!(world.read("mine"), "mine\n");
+    if world.has(".git") {
+        assert_eq!(world.git(&["status", "--porcelain"]), "?? mine");
+    }
+    parts[0]
+}
+
+#[track_caller]
+fn merges_and_cleans(world: &World) {
+    if !has_change(world) {
+        world.st("worker merge w --commit").ok();
+    }
+    assert!(has_change(world));
+    world.st("worker clean w").ok();
+    world.assert_sound();
+}
+
+fn start(make: fn() -> World) {
+    const START: &str = "worker start --name w --task ../texts/change --worktree --attempts 2 --gate 'test -f src/new'";
+    kill_everywhere(
+        || project(make),
+        &format!("st {START}"),
+        |world| {
+            // It has gone ahead, or has left its name free.
+            if world.trees().is_empty() {
+                world.st(START).ok();
+            }
+            world.st("worker wait w").ok();
+            merges_and_cleans(world);
+        },
+    );
+}
+
+#[test]
+fn in_a_start_and_its_verification() {
+    start(World::new);
+}
+
+#[test]
+fn in_a_snapshot() {
+    start(World::plain);
+}
+
+#[test]
+fn in_a_report_and_under_a_gate_that_fails() {
+    let command = "echo 'st worker done --summary Said.' >../say; st worker start --name w --task ../say --gate false; st worker wait w";
+    kill_everywhere(World::new, command, |world| {
+        assert!(!world.st("worker list").ok().out.contains("passed"));
+    });
+}
+
+#[test]
+fn in_a_merge() {
+    kill_everywhere(
+        || passed(World::new),
+        "st worker merge w --commit",
+        merges_and_cleans,
+    );
+}
+
+#[test]
+fn in_a_merge_into_a_folder() {
+    kill_everywhere(
+        || passed(World::plain),
+        "st worker merge w --commit",
+        merges_and_cleans,
+    );
+}
+
+#[test]
+fn in_a_plan_that_merges() {
+    let prepare = || {
+        let world = project(World::new);
+        world.st("task create w --task ../texts/change --worktree --attempts 2 --gate 'test -f src/new'").ok();
+        world.task(
+            "after",
+            &format!("{}; cp src/new copy", world.mark()),
+            "--worktree --attempts 2 --deps w",
+        );
+        world
+    };
+    kill_everywhere(prepare, "st task run --merge", |world| {
+        has_change(world);
+        world.st("task run --merge").ok();
+        assert!(has_change(world) && world.has("copy"));
+    });
+}
+
+#[test]
+fn in_the_merge_of_a_mission() {
+    let prepare = || {
+        let world = project(World::new);
+        let steps = r#"step "a" { worktree; goal "rm old; echo more >README.md" }
+            step "b" { worktree; goal "mkdir src; echo new >src/new" }
+            gate g { exec "test -f src/new" }"#;
+        world.st(&world.mission(steps, "")).ok();
+        move_on(&world);
+        world
+    };
+    kill_everywhere(prepare, "st run merge", |world| {
+        has_change(world);
+        world.st("run merge").ok();
+        assert!(has_change(world));
+        world.st("run rm m").ok();
+        world.assert_sound();
+    });
+}
+
+#[test]
+fn in_a_pick() {
+    let prepare = || {
+        let world = project(World::new);
+        world.passed(
+            "f",
+            &in_turn(&["sh ../../../../texts/change", "echo other >other"]),
+            "--fan 2",
+        );
+        world
+    };
+    kill_everywhere(prepare, "st worker pick f-1 --commit", |world| {
+        assert_eq!(world.show("f")["state"] == "done", has_change(world));
+        if !has_change(world) {
+            assert_eq!(world.trees(), "f-1 f-2");
+            world.st("worker pick f-1 --commit").ok();
+        }
+        assert_eq!(world.trees(), "f-1");
+        world.st("worker restore f-2").ok();
+        world.st("worker diff f-2").ok().says("+other");
+    });
+}
+
+fn clean_and_restore(make: fn() -> World) {
+    kill_everywhere(
+        || passed(make),
+        "st worker clean w --force && st worker restore w",
+        |world| {
+            if world.trees().is_empty() {
+                world.st("worker restore w").ok();
+            }
+            merges_and_cleans(world);
+        },
+    );
+}
+
+#[test]
+fn in_a_clean_and_a_restore() {
+    clean_and_restore(World::new);
+}
+
+#[test]
+fn in_a_clean_and_a_restore_without_git() {
+    clean_and_restore(World::plain);
+}
+
+#[test]
+fn in_a_warm_start_that_is_called_off() {
+    let prepare = || {
+        let world = passed(World::new);
+        world.st("worker clean w --force").ok();
+        world.task("t", &world.mark(), "--worktree --attempts 2");
+        world
+    };
+    kill_everywhere(
+        prepare,
+        "st task start t & until [ -e $ST_HOME/logs/project/t ] || ! kill -0 $!; do sleep 0.001; done; st task cancel t; wait",
+        |world| {
+            assert!(!has_change(world));
+        },
+    );
+}
+
+#[test]
+fn git_itself_is_killed_halfway_through_the_files() {
+    let world = project(World::new);
+    world.commit(".gitattributes", "* filter=fatal\n");
+    world.passed(
+        "w",
+        "sh ../../../../texts/change; echo last >zzz; git add .; git commit -qm All",
+        "--worktree",
+    );
+    // The filter's parent is git, and that one's is the merge.
+    let fatal = "test %f != \"$FATAL\" || kill -9 $(cut -d' ' -f4 /proc/$PPID/stat) $PPID; cat";
+    world.git(&["config", "filter.fatal.smudge", fatal]);
+    world.sh("FATAL=zzz st worker merge w");
+    assert!(world.has("src/new") && !world.has("zzz"));
+
+    world.st("status").ok();
+    assert!(!has_change(&world));
+    // Nothing proves whose it is.
+    fs::remove_file(world.project().join(".git/index.lock")).unwrap();
+    world.st("worker merge w").ok();
+    assert!(has_change(&world) && world.has("zzz"));
+}
+
+/// Any process of `st` may be the victim: the scheduler, a supervisor, a guard, or a worker's own command.
+#[test]
+fn at_random_under_load() {
+    const TASKS: usize = 12;
+    let (wanted, mut kills) = (if is_thorough() { 150 } else { 5 }, 0);
+    for seed in SEED.. {
+        let (world, mut random) = (World::new(), fastrand::Rng::with_seed(seed));
+        for n in 0..TASKS {
+            let needs = (n > 3).then(|| format!("t{}", random.usize(..n)));
+            let (deps, look) = needs.map_or_else(Default::default, |it| {
+                (format!("--deps {it}"), format!("test -f {it} &&"))
+            });
+            let script = format!(
+                "{}; {look} echo $ST_STEP >$ST_STEP && st worker done",
+                world.mark()
+            );
+            world.task(
+                &format!("t{n}"),
+                &script,
+                &format!("--worktree --attempts 99 --gate 'test -s t{n}' {deps}"),
+            );
+        }
+        let trace = Trace::new(&world);
+        loop {
+            let mut run = world.st_command("task run --merge");
+            let log = fs::File::create(world.path().join("log")).unwrap();
+            let mut run = run
+                .env("ST_FAIL_TRACE", &trace.0)
+                .stderr(log)
+                .spawn()
+                .unwrap();
+            while run.try_wait().unwrap().is_none() {
+                let due = trace.points() + random.u64(1..60);
+                wait_until("the plan to move on", || {
+                    trace.points() >= due || run.try_wait().unwrap().is_some()
+                });
+                let is_st = |it: &crate::world::Process| {
+                    fs::read_link(format!("/proc/{}/exe", it.0))
+                        .is_ok_and(|exe| exe.as_os_str() == ST)
+                };
+                let victim =
+                    random.choice(Vec::from_iter(world.processes().into_iter().filter(is_st)));
+                kills += usize::from(
+                    victim.is_some_and(|it| kill(Pid::from_raw(it.0), Signal::SIGKILL).is_ok()),
+                );
+            }
+            match run.wait().unwrap().code() {
+                None => {}
+                Some(0) => break,
+                Some(_) => panic!(
+                    "seed {seed}: {}",
+                    fs::read_to_string(world.path().join("log")).unwrap()
+                ),
+            }
+        }
+        world.until_quiet();
+        world.st("status").ok();
+        world.assert_sound();
+        assert_eq!(world.git(&["status", "--porcelain"]), "");
+        assert_eq!(world.git(&["ls-files", "t*"]).lines().count(), TASKS);
+        world.st("worker clean --merged").ok();
+        world.assert_no_worktrees();
+        if kills >= wanted {
+            return println!("{kills} kills");
+        }
+    }
+}
