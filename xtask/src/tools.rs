@@ -176,6 +176,17 @@ impl Tools {
         )
     }
 
+    /// Builds a program that `st` is measured against, unless it is there. It gives `None` if that fails.
+    pub(crate) fn peer(&self, package: &str, program: &str) -> Option<PathBuf> {
+        let path = self.dir.join("peers/bin").join(program);
+        // beads_rust uses unstable features, and a build script of its asks for a later Rust than it needs.
+        let shell = Shell::new(&self.dir).env("RUSTC_BOOTSTRAP", "1");
+        let args = "install --locked --ignore-rust-version --root peers"
+            .split(' ')
+            .chain(package.split(' '));
+        (path.exists() || shell.run("cargo", args).is_ok()).then_some(path)
+    }
+
     /// Installs `llama-server` and `model.gguf` in `llama`, unless they are there.
     pub(crate) fn need_llama(&self) -> Result<()> {
         // Written last, so it is there only if all went well.

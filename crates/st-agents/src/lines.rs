@@ -82,3 +82,22 @@ pub(crate) fn ending(output: &str) -> String {
     let lines = last_lines(output, 8);
     lines[lines.ceil_char_boundary(lines.len().saturating_sub(2000))..].to_owned()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn lines_and_the_tail_are_the_same_however_the_bytes_arrive(text in "[aé\r\n]{0,40}", size in 1..9_usize) {
+            let (mut lines, mut tail, mut seen) = (Lines::default(), Tail::new(7), Vec::new());
+            for chunk in text.as_bytes().chunks(size) {
+                lines.push(chunk, |line| seen.push(String::from_utf8(line.to_vec()).unwrap()));
+                tail.push(chunk);
+            }
+            assert_eq!(seen, Vec::from_iter(text.split_inclusive('\n').filter(|line| line.ends_with('\n'))));
+            assert_eq!(tail.bytes(), &text.as_bytes()[text.len().saturating_sub(7)..]);
+            assert!(clip(&text, size + 3).len() <= size + 3);
+        }
+    }
+}

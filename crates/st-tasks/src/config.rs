@@ -379,4 +379,14 @@ mod tests {
         assert!(fault("# é\ngates = [\"a\", \" \"]").contains("line 2"));
         assert!(fault("[agents.x]\ncommand = ['x']").ends_with("a project cannot set it"));
     }
+
+    proptest::proptest! {
+        #[test]
+        fn a_fault_in_a_config_is_placed_inside_the_file(lines in proptest::collection::vec(r#"(\[(worktree|machines\.a|agénts)\]|(gates|agent|warm|slots|trash) = (\[?"(é|\.\./a|3d|)"\]?|0|'))\r?"#, 0..5)) {
+            let text = lines.join("\n");
+            if let Err(Error::Config { line, column, .. }) = parse::<UserFile>(&text, "it".as_ref()) {
+                assert!(column <= text.split('\n').nth(line - 1).unwrap().chars().count() + 1);
+            }
+        }
+    }
 }

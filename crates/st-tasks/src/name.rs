@@ -183,4 +183,15 @@ mod tests {
             prop_assert!(name.parse::<Name>().is_ok());
         }
     }
+
+    proptest::proptest! {
+        #[test]
+        fn git_takes_any_id_for_a_branch(text in "([-a._é@{~ ]|lock){1,5}/([-a._é/]|lock){1,5}") {
+            if let Ok(id) = text.parse::<Id>() {
+                assert_eq!(id.to_string(), text);
+                let mut git = std::process::Command::new("git");
+                assert!(git.args(["check-ref-format", &format!("refs/heads/st/{id}")]).status().unwrap().success());
+            }
+        }
+    }
 }

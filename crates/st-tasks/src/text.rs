@@ -123,4 +123,15 @@ mod tests {
             assert!(Text::read(bytes, "it").is_err(), "{bytes:?}");
         }
     }
+
+    proptest::proptest! {
+        #[test]
+        fn text_survives_each_encoding_and_the_shell(text in "[^\0\u{feff}]{0,20}x") {
+            let utf16 = Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes));
+            for bytes in [text.as_bytes(), &utf16] {
+                assert_eq!(Text::read(bytes, "it").unwrap().as_str(), text);
+            }
+            assert_eq!(shlex::split(&quoted(&text)), Some(vec![text]));
+        }
+    }
 }

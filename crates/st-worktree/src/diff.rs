@@ -192,3 +192,21 @@ pub(crate) fn merge_base_of(
     };
     base.map_or_else(|| Ok(against.clone()), CommitId::try_from)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn a_listing_reads_back_whatever_its_paths_hold(rows in proptest::collection::vec((proptest::option::of(0..99_u64), proptest::option::of("[a1\t\n é-]{1,6}"), "[a1\t\n é-]{1,6}"), 0..4)) {
+            let row = |(lines, from, path): &(Option<u64>, Option<String>, String)| {
+                let lines = lines.map_or("-".to_owned(), |it| it.to_string());
+                format!("{lines}\t{lines}\t{}{path}\0", from.as_ref().map(|it| format!("\0{it}\0")).unwrap_or_default())
+            };
+            let read = parse_numstat(String::from_iter(rows.iter().map(row)).as_bytes());
+            let text = |path: PathBuf| path.display().to_string();
+            assert_eq!(Vec::from_iter(read.into_iter().map(|it| (it.added, it.renamed_from.map(text), text(it.path)))), rows);
+        }
+    }
+}

@@ -94,4 +94,12 @@ mod tests {
             );
         }
     }
+
+    proptest::proptest! {
+        #[test]
+        fn a_folder_that_is_passed_over_holds_no_match(list in r"/?(a|b|\*|\*\*)(/(a|b|\*|\*\*)){0,2}", dir in "[ab](/[ab]){0,2}", rest in "[ab](/[ab])?") {
+            let (patterns, dir) = (Patterns::parse(list.as_bytes()), Path::new(&dir));
+            assert!(patterns.reach_into(dir) || !patterns.matches(&dir.join(rest), false));
+        }
+    }
 }

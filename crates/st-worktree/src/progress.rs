@@ -42,3 +42,17 @@ impl fmt::Display for Progress {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn progress_is_read_in_any_language_and_nothing_else_is(title in "[a-zé: ]{0,9}", done in 0..999_usize, noise in "[%( 1/)é]{0,9}") {
+            let read = Progress::of_checkout(&format!("{title} 5% ({done}/999), done."));
+            assert_eq!(read.map(|it| (it.done, it.total)), Some((done, Some(999))));
+            assert!(Progress::of_checkout(&noise).is_none() || noise.contains("% (1"));
+        }
+    }
+}

@@ -287,3 +287,22 @@ impl Git {
         call.input_paths(written).run()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn a_state_reads_back_with_any_parts_missing(ids in proptest::array::uniform3(proptest::option::of("[0-9a-f]{40}|[0-9a-f]{64}"))) {
+            let [head, tip, index] = ids;
+            let state = State {
+                head: head.map(|id| id.parse().unwrap()),
+                tip: tip.map(|id| id.parse().unwrap()),
+                index: index.map(|id| id.parse().unwrap()),
+            };
+            let read = State::parse(&format!("tree 0\n\nRemoved worktree of Head: x\n\n{}", state.describe()));
+            assert_eq!((read.head, read.tip, read.index), (state.head, state.tip, state.index));
+        }
+    }
+}

@@ -1,19 +1,24 @@
 //! A scratch project, and the instruments that measure `st` in it.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::json;
 use tempfile::TempDir;
 use wait4::Wait4;
 
 use super::Figure;
+use crate::tools::Tools;
 
 const MB: f64 = 1e6;
+pub(super) const CHAINS: usize = 100;
 
 pub(super) struct Lab {
+    root: PathBuf,
     pub st: PathBuf,
     scratch: TempDir,
 }
@@ -26,14 +31,74 @@ pub(super) struct Cost {
 }
 
 impl Lab {
-    pub(super) fn new(st: &Path) -> Result<Self> {
+    pub(super) fn new(root: &Path, st: &Path) -> Result<Self> {
         let lab = Self {
+            root: root.to_owned(),
             st: st.to_owned(),
             scratch: tempfile::tempdir()?,
         };
         fs::create_dir(lab.path("project"))?;
         cost(lab.command("git").args(["init", "--quiet"]))?;
         Ok(lab)
+    }
+
+    pub(super) fn another(&self) -> Result<Self> {
+        Self::new(&self.root, &self.st)
+    }
+
+    pub(super) fn tools(&self) -> Result<Tools> {
+        Tools::open(&self.root)
+    }
+
+    /// Has one `st mcp` make tasks `t0`, `t1` and so on, in 100 chains. A process for each would take minutes.
+    pub(super) fn fill(&self, tasks: usize) -> Result<()> {
+        let mut server = self
+            .st(&["mcp"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let (mut input, output) = server
+            .stdin
+            .take()
+            .zip(server.stdout.take())
+            .context("pipes")?;
+        let (mut replies, mut id) = (BufReader::new(output).lines(), 0);
+        let mut ask = |method: &str, params| {
+            id += 1;
+            let request = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
+            input.write_all(format!("{request}\n").as_bytes())?;
+            let reply = replies.next().context("st mcp has ended")??;
+            ensure!(
+                !reply.contains(r#""isError":true"#) && !reply.contains(r#""error""#),
+                "{reply}"
+            );
+            Ok(())
+        };
+        let client = json!({"name": "bench", "version": "0"});
+        ask(
+            "initialize",
+            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}),
+        )?;
+        for n in 0..tasks {
+            let deps = Vec::from_iter(n.checked_sub(CHAINS).map(|before| format!("t{before}")));
+            let arguments = json!({"name": format!("t{n}"), "text": "true", "deps": deps});
+            ask(
+                "tools/call",
+                json!({"name": "task_create", "arguments": arguments}),
+            )?;
+        }
+        drop(input);
+        ensure!(server.wait()?.success(), "st mcp failed");
+        Ok(())
+    }
+
+    /// `sqlite3` on the state.
+    pub(super) fn sqlite(&self, sql: &str) -> Result<Command> {
+        let mut command = self.command(which::which("sqlite3").context("this needs sqlite3")?);
+        command
+            .arg(self.path(".local/share/st/state/st.db"))
+            .arg(sql);
+        Ok(command)
     }
 
     pub(super) fn path(&self, name: &str) -> PathBuf {
@@ -134,6 +199,11 @@ pub(super) fn ratio(what: &str, [ours, peer]: [Cost; 2], limit: f64) -> Figure {
         .with_note(format_args!("{:.1?} to {:.1?}", ours.time, peer.time))
 }
 
+pub(super) fn speed_up(what: &str, [ours, peer]: [Cost; 2], least: f64) -> Figure {
+    Figure::at_least(what, peer.time.div_duration_f64(ours.time), least, "×")
+        .with_note(format_args!("{:.1?} to {:.1?}", peer.time, ours.time))
+}
+
 /// A running process, as Linux's `/proc` shows it.
 pub(super) struct Process(PathBuf);
 
@@ -151,11 +221,25 @@ impl Process {
         Ok(status_field(&self.0, "RssAnon:")? * 1024.0 / MB)
     }
 
+    /// Its resident size, with each shared page split among those who share it.
+    pub(super) fn share_mb(&self) -> Result<f64> {
+        Ok(field(&self.0.join("smaps_rollup"), "Pss:")? * 1024.0 / MB)
+    }
+
     /// How often any of its threads gets the CPU in three seconds, once it has settled.
     pub(super) fn wake_ups(&self) -> Result<f64> {
+        Self::wake_ups_of(std::slice::from_ref(self))
+    }
+
+    pub(super) fn wake_ups_of(all: &[Self]) -> Result<f64> {
         let switches = || -> Result<f64> {
             let mut total = 0.0;
-            for thread in fs::read_dir(self.0.join("task"))? {
+            let threads = all.iter().map(|it| fs::read_dir(it.0.join("task")));
+            for thread in threads
+                .collect::<Result<Vec<_>, _>>()?
+                .into_iter()
+                .flatten()
+            {
                 let thread = thread?.path();
                 total += status_field(&thread, "voluntary_ctxt_switches:")?;
                 total += status_field(&thread, "nonvoluntary_ctxt_switches:")?;
@@ -170,7 +254,11 @@ impl Process {
 }
 
 fn status_field(process: &Path, name: &str) -> Result<f64> {
-    let status = fs::read_to_string(process.join("status")).context("this needs Linux's /proc")?;
+    field(&process.join("status"), name)
+}
+
+fn field(file: &Path, name: &str) -> Result<f64> {
+    let status = fs::read_to_string(file).context("this needs Linux's /proc")?;
     let value = status
         .lines()
         .find_map(|line| line.strip_prefix(name)?.split_whitespace().next());

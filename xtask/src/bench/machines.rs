@@ -11,6 +11,7 @@ use super::lab::{Lab, cost, in_turns};
 const ROUNDS: usize = 15;
 
 pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
+    lab.tools()?.need_ssh()?;
     let (mut here, mut there) = (Scratch::plain(), Scratch::plain());
     for scratch in [&mut here, &mut there] {
         scratch.prepend_path(lab.st.parent().context("st lies in a folder")?);

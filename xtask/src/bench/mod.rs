@@ -1,11 +1,13 @@
 //! Speed and memory of a release build. Times are ratios to a peer that is measured in turns with
 //! `st`, so that they mean the same on another machine.
 
+mod chain;
 mod lab;
 mod machines;
 mod missions;
 mod ownership;
 mod page;
+mod scale;
 mod supervisor;
 mod tasks;
 mod worktrees;
@@ -17,13 +19,15 @@ use anyhow::Result;
 
 use self::lab::Lab;
 use crate::shell::Shell;
-use crate::tools::Tools;
 
 type Bench = fn(&Lab) -> Result<Vec<Figure>>;
 
 const BENCHES: &[(&str, Bench)] = &[
     ("tasks", tasks::run),
+    ("scale", scale::run),
+    ("chain", chain::run),
     ("supervisor", supervisor::run),
+    ("idle", supervisor::many),
     ("missions", missions::run),
     ("ownership", ownership::run),
     ("worktrees", worktrees::in_a_repository),
@@ -50,6 +54,14 @@ impl Figure {
         }
     }
 
+    fn at_least(what: impl Display, value: f64, limit: f64, unit: &str) -> Self {
+        Self {
+            target: format!("at least {limit}{unit}"),
+            holds: value >= limit,
+            ..Self::at_most(what, value, limit, unit)
+        }
+    }
+
     fn with_note(mut self, note: impl Display) -> Self {
         self.measured = format!("{} ({note})", self.measured);
         self
@@ -59,9 +71,6 @@ impl Figure {
 /// Prints a Markdown table, as in `docs/performance.md`.
 pub(crate) fn run(root: &Path, filter: &[String]) -> Result<()> {
     Shell::new(root).run("cargo", ["build", "--release", "--package", "st-cli"])?;
-    let tools = Tools::open(root)?;
-    tools.need_ssh()?;
-    drop(tools);
     let st = std::env::current_exe()?
         .with_file_name("../release/st")
         .canonicalize()?;
@@ -73,7 +82,7 @@ pub(crate) fn run(root: &Path, filter: &[String]) -> Result<()> {
                 measured,
                 target,
                 holds,
-            } in bench(&Lab::new(&st)?)?
+            } in bench(&Lab::new(root, &st)?)?
             {
                 println!(
                     "| {what} | {measured} | {target} | {} |",

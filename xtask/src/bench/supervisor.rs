@@ -1,4 +1,4 @@
-//! What a supervisor costs while its worker idles, and after the worker and a gate print 1 GB.
+//! What supervisors cost while their workers idle, and after a worker and a gate print 1 GB.
 
 use std::fs;
 
@@ -7,11 +7,43 @@ use anyhow::{Context, Result};
 use super::Figure;
 use super::lab::{Lab, Process, cost};
 
+/// A worker's parent is its guard, and that one's is the supervisor.
+const PARENTS: &str = "echo $PPID $(cut -d' ' -f4 /proc/$PPID/stat)";
+
+pub(super) fn many(lab: &Lab) -> Result<Vec<Figure>> {
+    let reached = lab.pipe("reached")?;
+    let script = lab.file(
+        "task.sh",
+        &format!("{PARENTS} > '{reached}'; exec sleep 600"),
+    )?;
+    let mut all = Vec::new();
+    for _ in 0..64 {
+        cost(&mut lab.st(&["worker", "start", "--agent", "sh", "--task", &script]))?;
+        all.extend(
+            fs::read_to_string(&reached)?
+                .split_whitespace()
+                .map(Process::new),
+        );
+    }
+    let (wake_ups, memory) = (
+        Process::wake_ups_of(&all),
+        all.iter().map(Process::share_mb).sum::<Result<f64>>(),
+    );
+    cost(&mut lab.st(&["run", "cancel"]))?;
+    Ok(vec![
+        Figure::at_most(
+            "The supervisors and guards of 64 idle workers",
+            memory?,
+            300.0,
+            " MB",
+        ),
+        Figure::at_most("Their wake-ups in 3 s", wake_ups?, 0.0, ""),
+    ])
+}
+
 pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
     let (reached, go_on) = (lab.pipe("reached")?, lab.pipe("go-on")?);
-    // A worker's parent is its guard, and that one's is the supervisor.
-    let pause =
-        format!("echo $PPID $(cut -d' ' -f4 /proc/$PPID/stat) > '{reached}'; cat '{go_on}'");
+    let pause = format!("{PARENTS} > '{reached}'; cat '{go_on}'");
     let flood = "yes 'a line of output' | head -c 1000000000";
     let script = lab.file("task.sh", &format!("{pause}\n{flood}\n{pause}\n"))?;
     let gate = format!("{flood}; {pause}");

@@ -1,13 +1,16 @@
 //! Short commands in a run of 10,000 tasks: 100 chains of 100, so that 100 are ready.
 
-use anyhow::Result;
+use std::process::Stdio;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
 
 use super::Figure;
-use super::lab::{Lab, cost, in_turns, ratio};
+use super::lab::{CHAINS, Lab, cost, in_turns, ratio, speed_up};
 
 const TASKS: usize = 10_000;
-const CHAINS: usize = 100;
 const ROUNDS: usize = 200;
+const READY: &str = "SELECT name FROM subjects WHERE state = 'ready' AND name >= 'task/project/'";
 
 pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
     let text = lab.file("task.md", &"Make the change, and test it.\n".repeat(20))?;
@@ -19,11 +22,14 @@ pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
         );
         create
     };
-    for n in 0..TASKS {
-        cost(&mut create(n))?;
-    }
-    let peer = |_| lab.git_version();
-    let list = in_turns(ROUNDS, |_| Ok(lab.st(&["task", "list", "--ready"])), peer)?;
+    lab.fill(TASKS)?;
+    let (ready, peer) = (
+        |_| Ok(lab.st(&["task", "list", "--ready"])),
+        |_| lab.git_version(),
+    );
+    let list = in_turns(ROUNDS, ready, peer)?;
+    let floor = in_turns(ROUNDS, ready, |_| lab.sqlite(READY))?;
+    let beads = against_beads(lab)?;
     let added = in_turns(ROUNDS, |round| Ok(create(TASKS + round)), peer)?;
     Ok(vec![
         ratio(
@@ -31,6 +37,8 @@ pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
             list,
             5.0,
         ),
+        ratio("The same, to `sqlite3` with the bare query", floor, 2.0),
+        beads,
         Figure::at_most("Its memory", list[0].peak_mb, 30.0, " MB"),
         ratio(
             "`task create` among 10,000 tasks, to `git --version`",
@@ -39,4 +47,44 @@ pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
         ),
         Figure::at_most("Its memory", added[0].peak_mb, 30.0, " MB"),
     ])
+}
+
+fn against_beads(lab: &Lab) -> Result<Figure> {
+    let ours = |_| Ok(lab.st(&["task", "list", "--ready"]));
+    let Some(br) = lab
+        .tools()?
+        .peer("beads_rust@0.7.6 --no-default-features", "br")
+    else {
+        return Ok(speed_up(
+            "`br` did not build; `sqlite3`, to the same",
+            in_turns(ROUNDS, ours, |_| lab.sqlite(READY))?,
+            5.0,
+        ));
+    };
+    let br = |args: &str| {
+        let mut command = lab.command(&br);
+        command.args(args.split(' '));
+        command
+    };
+    let issue = |n: usize| {
+        let (id, at) = (format!("t-{n}"), "2020-01-01T00:00:00Z");
+        let needs = |before| json!({"issue_id": id, "depends_on_id": format!("t-{before}"), "type": "blocks", "created_at": at});
+        let needs = Vec::from_iter(n.checked_sub(CHAINS).map(needs));
+        let issue = json!({"id": id, "title": id, "status": "open", "priority": 2, "issue_type": "task", "created_at": at, "updated_at": at, "dependencies": needs});
+        format!("{issue}\n")
+    };
+    cost(&mut br("init --prefix t"))?;
+    lab.file(
+        "project/.beads/issues.jsonl",
+        &String::from_iter((0..TASKS).map(issue)),
+    )?;
+    cost(&mut br("sync --import-only"))?;
+    let listed = br("ready --json").stdout(Stdio::piped()).output()?.stdout;
+    let listed: Vec<serde_json::Value> = serde_json::from_slice(&listed)?;
+    ensure!(listed.len() == CHAINS, "br finds {} ready", listed.len());
+    Ok(speed_up(
+        "`br ready` on the same graph, to that",
+        in_turns(15, ours, |_| Ok(br("ready")))?,
+        5.0,
+    ))
 }

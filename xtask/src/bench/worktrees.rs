@@ -5,10 +5,10 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Figure;
-use super::lab::{Lab, cost, in_turns, ratio};
+use super::lab::{Lab, cost, in_turns, ratio, speed_up};
 
 const FOLDERS: usize = 400;
 const FILES: usize = 50;
@@ -39,6 +39,24 @@ pub(super) fn in_a_repository(lab: &Lab) -> Result<Vec<Figure>> {
         start(lab, CHANGE, &[])
     };
     let moved = in_turns(ROUNDS, moved, add(1))?;
+    let worktrunk = lab.tools()?.peer("worktrunk@0.67.0", "wt");
+    let switch = |_| {
+        settle(
+            lab,
+            "rm -rf ../project.wt; git worktree prune; git branch -qD wt; true",
+        )?;
+        let mut command = lab.command(worktrunk.as_ref().context("worktrunk")?);
+        command.args(["switch", "--create", "wt"]);
+        Ok(command)
+    };
+    let (switch_name, switched) = match worktrunk {
+        Some(_) => (
+            "`wt switch --create`",
+            in_turns(ROUNDS, |_| start(lab, CHANGE, &[]), switch)?,
+        ),
+        None => ("worktrunk did not build; `git worktree add`", recycled),
+    };
+    settle(lab, "rm -rf ../project.wt")?;
     let fan = in_turns(SLOW_ROUNDS, |_| cold(lab, &["--fan", "8"]), add(8))?;
 
     settle(
@@ -51,6 +69,22 @@ pub(super) fn in_a_repository(lab: &Lab) -> Result<Vec<Figure>> {
         |_| Ok(lab.st(&["worker", "fan"])),
         |_| Ok(shell(lab, look)),
     )?;
+    // Both now see the same eight.
+    settle(lab, "rm -rf ../plain; git worktree prune")?;
+    let (list_name, listed) = match &worktrunk {
+        Some(wt) => {
+            let list = |_| {
+                let mut command = lab.command(wt);
+                command.arg("list");
+                Ok(command)
+            };
+            (
+                "`wt list`",
+                in_turns(3 * ROUNDS, |_| Ok(lab.st(&["worker", "fan"])), list)?,
+            )
+        }
+        None => ("worktrunk did not build; that loop", compare),
+    };
     Ok(vec![
         ratio("A first worktree, to `git worktree add`", first, 1.0),
         ratio("A recycled one", recycled, 0.15),
@@ -61,6 +95,12 @@ pub(super) fn in_a_repository(lab: &Lab) -> Result<Vec<Figure>> {
             compare,
             0.6,
         ),
+        speed_up(
+            &format!("{switch_name}, to a recycled worktree"),
+            switched,
+            5.0,
+        ),
+        speed_up(&format!("{list_name} on 8, to `worker fan`"), listed, 2.0),
     ])
 }
 

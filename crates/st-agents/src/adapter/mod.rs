@@ -1,6 +1,8 @@
 //! One adapter per CLI: how to start it, and how to read what it reports. Hosts know nothing of
 //! any CLI, and adapters nothing of processes or tmux.
 
+#[cfg(test)]
+mod any_events;
 mod claude;
 mod codex;
 mod opencode;

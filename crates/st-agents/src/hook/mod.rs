@@ -102,3 +102,18 @@ pub fn edited_paths(input: &[u8]) -> Result<Vec<PathBuf>> {
     };
     paths.into_iter().map(absolute).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn a_patch_names_each_of_its_files_and_no_line_of_their_text(files in proptest::collection::vec(("(Add File|Update File|Delete File|Move to)", "[a-zé][a-z: ]{0,5}[a-z]"), 1..4)) {
+            let section = |(verb, path): &(String, String)| format!("*** {verb}: {path}\r\n+*** Add File: other\n");
+            let call = json!({"cwd": "/p", "tool_input": {"command": String::from_iter(files.iter().map(section))}});
+            let expected = Vec::from_iter(files.iter().map(|(_, path)| Path::new("/p").join(path)));
+            assert_eq!(edited_paths(call.to_string().as_bytes()).unwrap(), expected);
+        }
+    }
+}

@@ -196,3 +196,19 @@ impl Tmux {
         command
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn a_socket_may_have_commas_in_its_path(name in "[a,1 ]{1,8}", pid in 1..99_999_u32) {
+            let dir = tempfile::tempdir().unwrap();
+            let socket = dir.path().join(name);
+            let _server = std::os::unix::net::UnixListener::bind(&socket).unwrap();
+            let tmux = Tmux::from_variables(&format!("{},{pid},0", socket.display()), None).unwrap();
+            assert_eq!((tmux.socket, tmux.caller.unwrap().server_pid), (Some(socket), pid.to_string()));
+        }
+    }
+}

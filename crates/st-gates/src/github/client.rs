@@ -177,3 +177,19 @@ fn rate_limit(headers: &HeaderMap) -> Option<Duration> {
         Some(seconds("x-ratelimit-reset")?.saturating_sub(now))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn the_next_page_is_found_among_any_links(url in "[a-z/?=&,;]{1,12}", others in proptest::collection::vec("<[a-z,;]{0,5}>; rel=\"(prev|last)\", ", 0..3)) {
+            let (others, mut headers) = (others.concat(), HeaderMap::new());
+            headers.insert("link", others.parse().unwrap());
+            assert_eq!(next_page(&headers), None);
+            headers.insert("link", format!("{others}<{url}>; rel=\"next\", {others}").parse().unwrap());
+            assert_eq!(next_page(&headers), Some(&*url));
+        }
+    }
+}

@@ -179,3 +179,19 @@ fn items<'v>(pages: &'v [Value], list: &str) -> Result<impl Iterator<Item = &'v 
     }
     Ok(lists.into_iter().flatten())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn a_pull_request_holds_nothing_that_could_change_a_url(text in "[a.?%/]{0,4}/[a.?%/#]{0,4}#[-+0-9a]{0,3}") {
+            if let Some(pull) = Pull::parse(&text) {
+                let shown = pull.to_string();
+                assert!(!shown.contains(['?', '%']) && shown.matches(['/', '#']).count() == 2, "{shown}");
+                assert!(!shown.starts_with("../") && !shown.contains("/..#"), "{shown}");
+            }
+        }
+    }
+}

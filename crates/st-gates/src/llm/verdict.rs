@@ -65,3 +65,18 @@ fn bare_object(text: &str) -> Option<&str> {
     let text = text.strip_prefix("json").unwrap_or(text).trim();
     text.starts_with('{').then_some(text)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn no_words_around_a_verdict_make_a_pass(before in "[a-z{}\"`: \n]{0,12}", after in "[a-z{}\"`: \n]{0,12}") {
+            let text = format!(r#"{before}{{"verdict": "pass", "reason": "Fine."}}{after}"#);
+            let is_bare = |side: &str| side.replace("json", "").trim_matches(['`', ' ', '\n']).is_empty();
+            let reply = Reply { text, ..Reply::default() };
+            assert!(Ruling::of(&reply).is_none() || (is_bare(&before) && is_bare(&after)));
+        }
+    }
+}

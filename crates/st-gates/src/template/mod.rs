@@ -128,3 +128,41 @@ impl fmt::Display for Template {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each prints the value on a line.
+    const USES: [&str; 7] = [
+        r"printf '%s\n' ${v.x}",
+        r#"printf '%s\n' "${v.x}" # it's "#,
+        r"printf '%s\n' '${v.x}'",
+        r#"printf '%s\n' "$(printf %s ${v.x})""#,
+        r#": \" $((1 << (2))); (printf '%s\n' '${v.x}')"#,
+        "cat <<E\n${v.x}\nE",
+        ": <<'E'\n'\nE\nprintf '%s\\n' ${v.x}",
+    ];
+
+    proptest::proptest! {
+        #[test]
+        fn its_text_reads_back_as_itself(text in r"[${}aé'\x22\\`()<#\n ]{0,24}") {
+            if let Ok(template) = text.parse::<Template>() {
+                assert_eq!(template.to_string().parse(), Ok(template.clone()));
+                let variables = template.names().fold(Variables::new(), |all, name| all.with(name, "VALUE"));
+                assert!(!template.script(&variables).unwrap_or_default().contains("VALUE"));
+            }
+        }
+
+        #[test]
+        fn a_real_shell_gets_each_value_whole(
+            value in r"[a *$'\x22\\`;\n]{0,8}b",
+            lines in proptest::collection::vec(proptest::sample::select(&USES[..]), 1..5),
+        ) {
+            let variables = Variables::new().with("v.x", &value);
+            let script = lines.join("\n").parse::<Template>().unwrap().script(&variables).unwrap();
+            let output = std::process::Command::new("sh").args(["-c", &script]).envs(variables.env()).output().unwrap();
+            assert_eq!(String::from_utf8_lossy(&output.stdout), format!("{value}\n").repeat(lines.len()), "{script}");
+        }
+    }
+}

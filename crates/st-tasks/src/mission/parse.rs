@@ -415,3 +415,40 @@ impl<'a> Reader<'a> {
         Some(name)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PARTS: [&str; 7] = [
+        r#"goal "x""#,
+        r#"goal "x"; fan 2; machine "box""#,
+        r#"goal "${nothing}""#,
+        r#"gate g { field "a" "r/b" is 1 }"#,
+        r#"gate g { every "a" "r/b" { field "c" contains "d" } }"#,
+        r#"goal "x"; retry { attempts 2 }; owns "src/**""#,
+        "produces { resource r }",
+    ];
+
+    proptest::proptest! {
+        #[test]
+        fn a_mission_is_refused_or_comes_in_the_order_of_its_dependencies(
+            steps in proptest::collection::vec((0..6_u8, proptest::collection::vec(0..6_u8, 0..2), proptest::sample::select(&PARTS[..])), 1..5),
+        ) {
+            let step = |(name, needs, part): &(u8, Vec<u8>, &str)| {
+                let needs = needs.iter().map(|it| format!("depends-on {{ step \"s{it}\" }}; "));
+                format!("step \"s{name}\" {{ {}{part} }}\n", String::from_iter(needs))
+            };
+            match parse("it", "it", &String::from_iter(steps.iter().map(step))) {
+                Err(problems) => assert!(problems.as_slice().iter().all(|it| it.line <= steps.len())),
+                Ok(mission) => {
+                    let mut before = HashSet::new();
+                    for step in &mission.steps {
+                        assert!(step.needs.iter().all(|(name, _)| before.contains(name)) && before.insert(step.name.clone()));
+                    }
+                    assert_eq!(before.len(), steps.len());
+                }
+            }
+        }
+    }
+}

@@ -74,4 +74,12 @@ mod tests {
             );
         }
     }
+
+    proptest::proptest! {
+        #[test]
+        fn a_verdict_after_any_words_is_no_call(words in "[a-z{}\"é\n ]{0,12}[a-m][{}\" ]{0,3}") {
+            assert!(call(&format!(r#"{words}{{"tool": "verdict", "input": {{}}}}"#)).is_none());
+            assert!(call(&format!(r#"{words}{{"tool": "git", "input": {{}}}}"#)).is_some());
+        }
+    }
 }

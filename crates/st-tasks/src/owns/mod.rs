@@ -157,3 +157,18 @@ impl Share {
             && self.territory.overlaps(&other.territory)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn no_list_of_patterns_comes_to_mean_everything(text in "[a*?/., \n]{0,12}") {
+            if let Ok(Owns(globs)) = text.parse() {
+                assert!(globs.iter().all(|glob| !glob.is_empty() && !glob.contains([',', '\n'])));
+                assert!(!Territory::new("/project".as_ref(), &globs).is_everything());
+            }
+        }
+    }
+}

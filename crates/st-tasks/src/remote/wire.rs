@@ -323,4 +323,14 @@ mod tests {
             assert_eq!(of(line), None, "{line}");
         }
     }
+
+    proptest::proptest! {
+        #[test]
+        fn a_message_arrives_whole_or_not_at_all(text in ".{0,8}\n?.{0,8}", cut in 0..60_usize) {
+            let mut line = Vec::new();
+            write(&mut line, &text).unwrap();
+            let heard = read::<String>(&mut &line[..cut.min(line.len())]).unwrap();
+            assert_eq!(heard, (cut >= line.len()).then_some(text));
+        }
+    }
 }

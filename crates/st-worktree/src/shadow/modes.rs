@@ -106,3 +106,17 @@ impl Modes {
             .at("write", &file)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn modes_read_back_whatever_their_paths_hold(modes in proptest::collection::hash_map("[a7\n é/]{1,6}", 0..0o10000_u32, 0..5)) {
+            let (dir, modes) = (tempfile::tempdir().unwrap(), Modes(modes.into_iter().map(|(path, mode)| (path.into(), mode)).collect()));
+            modes.save(dir.path(), FILE).unwrap();
+            assert_eq!(Modes::load(dir.path(), FILE).0, modes.0);
+        }
+    }
+}

@@ -32,3 +32,17 @@ fn field(pair: &str) -> Result<(String, Value), String> {
         None => Ok((key.to_owned(), value.into())),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn a_value_is_text_unless_it_is_given_as_json(key in "[a-z.é]{1,4}", value in "[a1=:\" ]{0,6}") {
+            let expected = Ok((key.clone(), Value::from(&*value)));
+            assert_eq!(field(&format!("{key}={value}")), expected);
+            assert_eq!(field(&format!("{key}:={}", Value::from(value))), expected);
+        }
+    }
+}

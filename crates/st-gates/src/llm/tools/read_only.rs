@@ -118,3 +118,22 @@ fn quoted(program: &str, words: &[impl AsRef<str>]) -> Result<String, String> {
     let words = shlex::try_join(words.iter().map(AsRef::as_ref));
     Ok(format!("{program} {}", words.map_err(|e| e.to_string())?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn a_line_that_is_let_through_is_one_reading_command(line in r"(git )?(log|diff|push|pr view|api) [-a;|&$`'\x22 \n/.]{0,14}") {
+            for (script, skipped) in [(git(&line), 6), (gh(&line), 4)] {
+                let Ok(script) = script else { continue };
+                let script = format!("set -- {script}; shift {skipped}; printf '%s\\0' \"$@\"");
+                let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+                let seen = String::from_utf8(output.stdout).unwrap();
+                assert_eq!(Vec::from_iter(seen.split_terminator('\0')), words("git", &line).unwrap());
+                assert!(!seen.starts_with("push"));
+            }
+        }
+    }
+}
