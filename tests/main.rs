@@ -14,6 +14,7 @@ mod facts;
 mod fan_plans;
 mod fans;
 mod folders;
+mod formats;
 mod guard;
 mod hazards;
 mod hooks;

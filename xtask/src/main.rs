@@ -3,6 +3,7 @@
 mod bench;
 mod checks;
 mod demo;
+mod release;
 mod shell;
 mod tools;
 
@@ -31,6 +32,8 @@ enum Task {
     Kills,
     /// Run rustfmt, clippy, rustdoc and ShellCheck, with warnings denied
     Lint,
+    /// Package the crates, install st in both ways, and run a plan with each
+    Release,
     /// Measure the speed and memory of a release build
     Bench {
         /// Run only the benchmarks whose names contain one of these
@@ -58,6 +61,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test { filter } => checks::test(&root, &filter),
         Task::Kills => checks::kills(&root),
         Task::Lint => checks::lint(&root),
+        Task::Release => release::run(&root),
         Task::Bench { filter } => bench::run(&root, &filter),
     }
 }

@@ -24,6 +24,8 @@ pub(crate) const FEED: &str = "feed.jsonl";
 pub(crate) const ALIVE: &str = "helper.lock";
 /// Why the helper could not start the agent.
 pub(crate) const FAULT: &str = "fault.txt";
+/// The guard, which outlives all that the agent started, saw the last of that end.
+pub(crate) const DESERTED: &str = "deserted";
 /// Asks the helper to end the agent. Unlike a signal, a file crosses pid namespaces.
 pub(crate) const STOP: &str = "stop";
 
@@ -39,7 +41,7 @@ impl Folder {
             .create(path)
             .context("create", path)?;
         let folder = Self::at(path);
-        for name in [ORDER, WINDOW, STATUS, FEED, FAULT, STOP] {
+        for name in [ORDER, WINDOW, STATUS, FEED, FAULT, STOP, DESERTED] {
             folder.remove(name)?;
         }
         Ok(folder)

@@ -13,7 +13,7 @@ use nix::unistd::Pid;
 
 use crate::adapter::{Invocation, Mode, Progress, Reader};
 use crate::error::Context;
-use crate::folder::Folder;
+use crate::folder::{DESERTED, Folder};
 use crate::lines::{Lines, Tail, clip, ending, last_lines};
 use crate::log::Log;
 use crate::status::{MAX_SAID, Pacer, Phase, Reporter, Status};
@@ -69,8 +69,11 @@ fn spawn(mut command: Command, folder: Folder) -> io::Result<Child> {
         drop(command);
         let _ = tell_spawned.send(());
         let status = child.wait();
-        // A process that even KILL does not end must not keep the exit from being told.
-        let _ = processes::end(&folder, Some(Pid::from_raw(child.id().cast_signed())));
+        // The search reads every process of the machine, which takes longer than many a task.
+        if !folder.file(DESERTED).exists() {
+            // A process that even KILL does not end must not keep the exit from being told.
+            let _ = processes::end(&folder, Some(Pid::from_raw(child.id().cast_signed())));
+        }
         status
     })?;
     if spawned.recv().is_err() {

@@ -1,5 +1,6 @@
 //! Processes as `/proc` shows them.
 
+use std::io::Read;
 use std::os::fd::AsFd;
 use std::{fs, io};
 
@@ -16,8 +17,18 @@ pub(crate) fn processes(mark: &[u8]) -> io::Result<Vec<Process>> {
     Ok(pids.filter_map(|pid| process(pid, mark)).collect())
 }
 
+/// These files tell no size, so `fs::read` would feel its way in small steps.
+fn read(pid: i32, file: &str) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(8192);
+    fs::File::open(format!("/proc/{pid}/{file}"))
+        .ok()?
+        .read_to_end(&mut bytes)
+        .ok()?;
+    Some(bytes)
+}
+
 fn process(pid: i32, mark: &[u8]) -> Option<Process> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = read(pid, "stat")?;
     let stat = String::from_utf8_lossy(&stat);
     let (name, fields) = stat.rsplit_once(") ")?;
     let [state, parent, _group, session, ..] = fields.split(' ').collect::<Vec<_>>()[..] else {
@@ -26,7 +37,7 @@ fn process(pid: i32, mark: &[u8]) -> Option<Process> {
     if matches!(state, "Z" | "X") {
         return None;
     }
-    let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    let environment = read(pid, "environ").unwrap_or_default();
     Some(Process {
         pid: Pid::from_raw(pid),
         name: name.split_once('(')?.1.to_owned(),

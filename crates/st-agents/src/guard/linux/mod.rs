@@ -22,7 +22,7 @@ use signal_hook::iterator::Signals;
 
 use self::filter::Listener;
 use super::Policy;
-use crate::folder::Folder;
+use crate::folder::{DESERTED, Folder};
 use crate::{LAUNCH_MARK, os, processes};
 
 pub(super) fn probe() -> Result<(), String> {
@@ -83,6 +83,8 @@ pub(super) fn run(
         os::leave_session(&mut heir);
         // The program's own status matters more than what it left behind.
         let _ = heir.spawn();
+    } else if let Some(launch) = env::var_os(LAUNCH_MARK) {
+        let _ = fs::File::create(Path::new(&launch).join(DESERTED));
     }
     Ok(status)
 }
