@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::demo::EXAMPLE;
-use crate::shell::Shell;
-use crate::tools::Tools;
+use xtask::Shell;
+use xtask::Tools;
 
 /// The test that needs 2 GB of tools, and so runs only when a filter names it.
 const LLAMA: &str = "llama_server";

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::shell::Shell;
+use xtask::Shell;
 
 pub(crate) const EXAMPLE: &str = "examples/tally";
 

@@ -1,17 +1,14 @@
 //! The demo, tests, lints and benchmarks of this workspace.
 
-mod bench;
 mod checks;
 mod demo;
 mod release;
-mod shell;
-mod tools;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Parser;
+use xtask::Shell;
 
 /// The demo, tests, lints and benchmarks of this workspace.
 #[derive(Parser)]
@@ -52,16 +49,16 @@ fn main() -> ExitCode {
 }
 
 fn run(task: Task) -> Result<()> {
-    // Read now and not when compiling, so that a checkout that has moved finds itself.
-    let xtask = std::env::var_os("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
-    let mut root = PathBuf::from(xtask);
-    root.pop();
+    let root = xtask::root()?;
     match task {
         Task::Demo { agent } => demo::run(&root, &agent),
         Task::Test { filter } => checks::test(&root, &filter),
         Task::Kills => checks::kills(&root),
         Task::Lint => checks::lint(&root),
         Task::Release => release::run(&root),
-        Task::Bench { filter } => bench::run(&root, &filter),
+        Task::Bench { filter } => {
+            let args = "run --quiet --package xtask --example bench --".split(' ');
+            Shell::new(&root).run("cargo", args.chain(filter.iter().map(String::as_str)))
+        }
     }
 }

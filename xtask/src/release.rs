@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell::Shell;
+use xtask::Shell;
 
 const PLAN: &str = "git init -q && git commit -q --allow-empty -m Start
 echo 'echo one >one' | st task create one --task - --worktree --gate 'test -s one'

@@ -6,31 +6,34 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 /// A folder to run commands in, and changes to their environment.
-pub(crate) struct Shell {
+pub struct Shell {
     dir: PathBuf,
     env: Vec<(&'static str, Option<OsString>)>,
 }
 
 impl Shell {
-    pub(crate) fn new(dir: impl Into<PathBuf>) -> Self {
+    /// With this process's environment.
+    pub fn new(dir: impl Into<PathBuf>) -> Self {
         Self {
             dir: dir.into(),
             env: Vec::new(),
         }
     }
 
-    pub(crate) fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+    /// Sets a variable.
+    pub fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
         self.env.push((name, Some(value.into())));
         self
     }
 
-    pub(crate) fn without(mut self, names: &[&'static str]) -> Self {
+    /// Removes variables.
+    pub fn without(mut self, names: &[&'static str]) -> Self {
         self.env.extend(names.iter().map(|name| (*name, None)));
         self
     }
 
     /// Looks for programs in `dir` first.
-    pub(crate) fn path_first(self, dir: &Path) -> Result<Self> {
+    pub fn path_first(self, dir: &Path) -> Result<Self> {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let dirs = [dir.to_owned()]
             .into_iter()
@@ -39,7 +42,7 @@ impl Shell {
     }
 
     /// Runs a command that must succeed.
-    pub(crate) fn run<S: AsRef<OsStr>>(
+    pub fn run<S: AsRef<OsStr>>(
         &self,
         program: &str,
         args: impl IntoIterator<Item = S>,

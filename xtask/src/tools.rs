@@ -41,13 +41,14 @@ const LLAMA: &str = "llama.cpp=9222=cpu*";
 const MODEL: &str = "https://huggingface.co/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main";
 
 /// The tools folder, locked against another installation at the same time.
-pub(crate) struct Tools {
+pub struct Tools {
     dir: PathBuf,
     _lock: File,
 }
 
 impl Tools {
-    pub(crate) fn open(root: &Path) -> Result<Self> {
+    /// Waits for the lock.
+    pub fn open(root: &Path) -> Result<Self> {
         let dir = root.join("target/test-tools");
         fs::create_dir_all(dir.join("bin"))
             .with_context(|| format!("cannot create {}", dir.display()))?;
@@ -57,24 +58,25 @@ impl Tools {
     }
 
     /// Unlocks the folder, and returns the one to put on `PATH`.
-    pub(crate) fn finish(self) -> PathBuf {
+    pub fn finish(self) -> PathBuf {
         self.dir.join("bin")
     }
 
-    pub(crate) fn need_agents(&self) -> Result<()> {
+    /// Installs the agent CLIs.
+    pub fn need_agents(&self) -> Result<()> {
         let packages = AGENTS.map(|(_, package, version)| (package, version));
         self.need_npm(".", &packages, &AGENTS.map(|(name, ..)| name))
     }
 
     /// Installs Playwright, and Debian's Chromium unless one is on the `PATH`.
-    pub(crate) fn need_browser(&self) -> Result<()> {
+    pub fn need_browser(&self) -> Result<()> {
         self.need_npm("browser", &[PLAYWRIGHT], &["playwright-core"])?;
         let sources = [("apt-get", (|_, dir| unpack_chromium(dir)) as Unpack)];
         self.need("chromium", "--version", &sources)
     }
 
     /// Installs ESLint and TypeScript, and returns the folder that holds them.
-    pub(crate) fn need_linters(&self) -> Result<PathBuf> {
+    pub fn need_linters(&self) -> Result<PathBuf> {
         self.need_npm("linters", &LINTERS, &["eslint", "tsc"])?;
         Ok(self.dir.join("linters"))
     }
@@ -120,7 +122,7 @@ impl Tools {
     }
 
     /// Unpacks the package `name` unless its program already answers to `probe`.
-    pub(crate) fn need_program(&self, name: &str, probe: &str) -> Result<()> {
+    pub fn need_program(&self, name: &str, probe: &str) -> Result<()> {
         self.need(
             name,
             probe,
@@ -129,7 +131,7 @@ impl Tools {
     }
 
     /// Installs OpenSSH's server and client, unless they are on the `PATH`.
-    pub(crate) fn need_ssh(&self) -> Result<()> {
+    pub fn need_ssh(&self) -> Result<()> {
         let conda: Unpack = |name, dir| Ok(unpack_conda("openssh", dir)?.with_file_name(name));
         for (name, probe) in [("sshd", "-V"), ("ssh", "-V"), ("ssh-keygen", USAGE)] {
             self.need(
@@ -177,7 +179,7 @@ impl Tools {
     }
 
     /// Builds a program that `st` is measured against, unless it is there. It gives `None` if that fails.
-    pub(crate) fn peer(&self, package: &str, program: &str) -> Option<PathBuf> {
+    pub fn peer(&self, package: &str, program: &str) -> Option<PathBuf> {
         let path = self.dir.join("peers/bin").join(program);
         // beads_rust uses unstable features, and a build script of its asks for a later Rust than it needs.
         let shell = Shell::new(&self.dir).env("RUSTC_BOOTSTRAP", "1");
@@ -188,7 +190,7 @@ impl Tools {
     }
 
     /// Installs `llama-server` and `model.gguf` in `llama`, unless they are there.
-    pub(crate) fn need_llama(&self) -> Result<()> {
+    pub fn need_llama(&self) -> Result<()> {
         // Written last, so it is there only if all went well.
         let model = self.dir.join("llama/model.gguf");
         if model.exists() {

@@ -76,7 +76,7 @@ fn other_files_are_refused_untouched() {
 
     let text = "not a database\n".repeat(100);
     fs::write(&path, &text).unwrap();
-    assert!(matches!(Graph::open(&path), Err(Error::Storage(_))));
+    assert!(matches!(Graph::open(&path), Err(Error::Damaged(_))));
     assert_eq!(fs::read_to_string(&path).unwrap(), text);
 }
 

@@ -55,11 +55,7 @@ impl Project {
             worker.life.pane = Some(adopted.pane.clone());
             worker.adopted = Some(adopted);
             task.worker = Some(worker);
-            for event in [
-                Event::Start { attempts: 1 },
-                Event::Prepared,
-                Event::Launched,
-            ] {
+            for event in [Event::Start { attempts: 1 }, Event::Launched] {
                 store::apply(change, &mut task, event, "adopt")?;
             }
             store::save(change, &task)?;

@@ -53,10 +53,7 @@ impl Project {
         launch.resume = worker.life.session.clone();
         launch.skip_permissions = worker.agent()?.skip_permissions;
         launch.extra_args = worker.agent()?.args.clone();
-        // From the record as it is now, since `worker own` may have come in between.
-        self.store.update(task.key, |task, change| {
-            Bounds::publish(change, &self.home, task)
-        })?;
+        Bounds::publish_latest(self, task.key)?;
         self.confine(&mut launch, worker.agent()?, &logs.bounds());
         Ok(launch)
     }

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 use std::io::ErrorKind;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use st_graph::View;
+use tokio::net::TcpSocket;
 
 use crate::error::{Error, Result};
 use crate::machine::TaskState;
@@ -39,12 +40,23 @@ fn in_use(port: u16) -> bool {
         (Ipv4Addr::LOCALHOST, port).into(),
         (Ipv6Addr::LOCALHOST, port).into(),
     ];
-    let taken = |at| TcpListener::bind(at).is_err_and(|e| e.kind() == ErrorKind::AddrInUse);
+    // Listening too would double the cost, and tell no more.
+    let bind = |at: SocketAddr| {
+        let socket = if at.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
+        socket.set_reuseaddr(true).and_then(|()| socket.bind(at))
+    };
+    let taken = |at| bind(at).is_err_and(|e| e.kind() == ErrorKind::AddrInUse);
     addresses.into_iter().any(taken)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::net::TcpListener;
+
     use super::*;
 
     #[test]

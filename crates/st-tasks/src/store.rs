@@ -96,9 +96,15 @@ impl Store {
     ) -> Result<T> {
         self.write(|change| {
             let mut task = load_key(change, key)?;
-            let before = fan::Standing::of(&task);
+            let (before, loaded) = (fan::Standing::of(&task), task.clone());
+            let position = change.log_position()?;
             let value = edit(&mut task, change)?;
-            save(change, &task)?;
+            // Unless `edit` has saved something itself, the record is as it was loaded.
+            let is_untouched = change
+                .log_after(position, "field")?
+                .iter()
+                .all(|it| it.subject != key);
+            save_changes(change, &task, is_untouched.then_some(&loaded))?;
             fan::tell_fan(change, &task, before)?;
             Ok(value)
         })
@@ -298,10 +304,21 @@ pub(crate) fn insert(
 }
 
 pub(crate) fn save(change: &Change<'_>, task: &Task) -> Result<()> {
-    change.set_state(task.key, task.state().as_str())?;
-    change.set_field(task.key, "progress", &task.progress)?;
-    change.set_field(task.key, "spec", &task.spec)?;
-    change.set_field(task.key, "remarks", &task.remarks)?;
+    save_changes(change, task, None)
+}
+
+/// Leaves out what is known to be `stored` as it is.
+fn save_changes(change: &Change<'_>, task: &Task, stored: Option<&Task>) -> Result<()> {
+    if stored.is_none_or(|it| it.progress != task.progress) {
+        change.set_state(task.key, task.state().as_str())?;
+        change.set_field(task.key, "progress", &task.progress)?;
+    }
+    if stored.is_none_or(|it| it.spec != task.spec) {
+        change.set_field(task.key, "spec", &task.spec)?;
+    }
+    if stored.is_none_or(|it| it.remarks != task.remarks) {
+        change.set_field(task.key, "remarks", &task.remarks)?;
+    }
     change.set_field(task.key, "worker", &task.worker)?;
     save_attempt(change, task)
 }

@@ -119,8 +119,8 @@ fn move_on(
     let no_agent = task.spec.is_agentless() || task.spec.fan.is_some();
     let follows = match next.stage {
         _ if effects.contains(&Effect::CheckDependencies) => order::next(change, task)?,
-        // With no agent there is nothing to prepare, launch or wait for.
-        Stage::Preparing if no_agent => Some(Event::Prepared),
+        // With no worktree there is nothing to prepare, and with no agent nothing to launch or wait for.
+        Stage::Preparing if no_agent || !task.spec.worktree => Some(Event::Prepared),
         Stage::Due if no_agent => Some(Event::Launched),
         Stage::Working if task.spec.is_agentless() => Some(Event::Reported),
         _ => None,

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use st_agents::Launch;
-use st_graph::View;
+use st_graph::{SubjectId, View};
 use st_worktree::{Checkout, IgnoredFolders};
 
 use super::{Territory, refusals};
@@ -16,6 +16,7 @@ use crate::error::{Doing, Error, Result};
 use crate::home::{Home, make_private, save_json};
 use crate::name::Id;
 use crate::project::Project;
+use crate::store;
 use crate::task::{AgentSetup, Task};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -99,6 +100,12 @@ impl Bounds {
             symlink(&file, &claim).at("make", &claim)?;
         }
         Ok(())
+    }
+
+    /// From the record as it is now, since `worker own` may have come in between.
+    pub(crate) fn publish_latest(project: &Project, key: SubjectId) -> Result<()> {
+        (project.store)
+            .write(|change| Self::publish(change, &project.home, &store::load_key(change, key)?))
     }
 
     /// Writes bounds that let an agent change nothing of the project, or of any worktree.

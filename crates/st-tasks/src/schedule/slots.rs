@@ -110,7 +110,7 @@ impl<'a> Scheduler<'a> {
         tell: &mut impl FnMut(RunEvent<'_>),
     ) -> Result<RunOutcome> {
         let (project, run) = (self.project, self.run);
-        let mut watch = Watch::new(project)?;
+        let (mut watch, mut tally) = (Watch::new(project)?, None);
         loop {
             let before = project.store.read(|view| Ok(view.log_position()?))?;
             let vigil = project.keep_vigil(run, Reach::Everything).await?;
@@ -127,13 +127,17 @@ impl<'a> Scheduler<'a> {
                 for task in &active {
                     workers.extend(fan::workers(view, task)?);
                 }
-                Ok((
-                    News::since(view, seen)?,
-                    active,
-                    workers,
-                    ready,
-                    runs::tally(view, run)?,
-                ))
+                // Counting goes through the whole run, and most changes move no task.
+                let moved = ["state", "created", "removed"].map(|kind| {
+                    view.log_after(*seen, kind)
+                        .map_or(true, |it| !it.is_empty())
+                });
+                let counts = tally
+                    .take()
+                    .filter(|_| moved == [false; 3])
+                    .map_or_else(|| runs::tally(view, run), Ok)?;
+                tally = Some(counts.clone());
+                Ok((News::since(view, seen)?, active, workers, ready, counts))
             })?;
             for news in news.iter().filter(|news| news.id.run() == run) {
                 tell(RunEvent::News(news));

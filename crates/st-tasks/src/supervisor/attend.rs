@@ -119,38 +119,37 @@ impl Live {
 }
 
 fn record(desk: &Desk<'_>, event: AgentEvent, worked: Duration) -> Result<()> {
-    let stirs = matches!(
-        event,
-        AgentEvent::Working | AgentEvent::Idle | AgentEvent::NeedsPerson(_)
-    );
-    desk.project.store.update(desk.key, |task, change| {
+    // It gives the id if what needs a person has changed.
+    let stirred = desk.project.store.update(desk.key, |task, change| {
         // When an attempt is due, these are the last words of the one before.
         let current = matches!(task.stage(), Stage::Working | Stage::Verifying);
         let (working, id) = (task.stage() == Stage::Working, task.id.clone());
         if current {
             task.attempt.worked += worked;
         }
+        let is_report = working && task.remote().is_none() && reports_by_exiting(task.worker()?);
         let life = &mut task.worker_mut()?.life;
-        let needs = match event {
-            AgentEvent::Session(session) => { life.session = Some(session); return Ok(()); }
-            AgentEvent::Usage(tokens) => { life.launch_tokens = tokens; return Ok(()); }
-            AgentEvent::Said(text) if current => { task.attempt.said = Some(text); return Ok(()); }
-            AgentEvent::Working if working => None,
-            AgentEvent::Idle if working => Some(format!(
-                "it ended its turn without reporting; st worker attach {id}, or st worker send {id} TEXT"
-            )),
-            AgentEvent::NeedsPerson(why) if working => Some(format!("{why}; st worker attach {id}")),
-            _ => return Ok(()),
-        };
-        match (std::mem::replace(&mut life.needs, needs.clone()), needs) {
-            (None, Some(needs)) => news::tell(change, task, format!("needs a person: {needs}")),
-            _ => Ok(()),
+        let before = life.needs.clone();
+        match event {
+            AgentEvent::Session(session) => life.session = Some(session),
+            AgentEvent::Usage(tokens) => life.launch_tokens = tokens,
+            AgentEvent::Said(text) if current => task.attempt.said = Some(text),
+            // In this transaction, so that no kill comes between the agent's end and its report.
+            AgentEvent::Exited(Exit::Success) if is_report => store::apply(change, task, Event::Reported, "report for")?,
+            AgentEvent::Working if working => life.needs = None,
+            AgentEvent::Idle if working => {
+                life.needs = Some(format!("it ended its turn without reporting; st worker attach {id}, or st worker send {id} TEXT"));
+            }
+            AgentEvent::NeedsPerson(why) if working => life.needs = Some(format!("{why}; st worker attach {id}")),
+            _ => {}
         }
+        let needs = task.worker()?.life.needs.clone();
+        if let (None, Some(needs)) = (&before, &needs) {
+            news::tell(change, task, format!("needs a person: {needs}"))?;
+        }
+        Ok((before != needs).then_some(id))
     })?;
-    match stirs {
-        true => desk.project.announce(desk.task()?.id.run()),
-        false => Ok(()),
-    }
+    stirred.map_or(Ok(()), |id| desk.project.announce(id.run()))
 }
 
 /// Whether the agent's exit status says how its work went. In its own interface it does not.

@@ -60,10 +60,10 @@ impl Supervisor<'_> {
     pub(super) async fn prepare(&mut self, task: &Task) -> Result<()> {
         let project = self.desk.project;
         let make = async {
-            project.write_worker_files(task)?;
             let Some(tree) = planned(task) else {
                 return Ok(());
             };
+            project.write_worker_files(task)?;
             // An earlier supervisor may have been killed halfway.
             tree.worktree.undo_create(&tree.base)?;
             // Progress that cannot be recorded is no reason to stop.
@@ -140,10 +140,7 @@ impl Supervisor<'_> {
             handed => handed.transpose()? == Some(true),
         };
         if is_handed {
-            let project = self.desk.project;
-            (project.store).update(task.key, |task, change| {
-                Bounds::publish(change, &project.home, task)
-            })?;
+            Bounds::publish_latest(self.desk.project, task.key)?;
             return self.desk.advance(task, launched);
         }
         self.relaunch(task, |task, change| match task.is_displaced(change)? {

@@ -27,16 +27,24 @@ use crate::{LAUNCH_MARK, os, processes};
 
 pub(super) fn probe() -> Result<(), String> {
     let (send, installed) = mpsc::channel();
-    // A filter binds only the thread that installs it. Nothing can be made at this path.
-    thread::spawn(move || {
-        let _ = send.send(Listener::install());
-        let _ = fs::create_dir("/proc/st-probe");
-    });
+    thread::spawn(move || take_filter(&send));
+    try_out(&installed).map(drop)
+}
+
+/// A filter binds only the thread that installs it. That then makes one call, at a path where nothing can be made.
+fn take_filter(send: &mpsc::Sender<io::Result<Listener>>) {
+    let _ = send.send(Listener::install());
+    let _ = fs::create_dir("/proc/st-probe");
+}
+
+/// Answers the call of [`take_filter`].
+fn try_out(installed: &mpsc::Receiver<io::Result<Listener>>) -> Result<Listener, String> {
     let listener = installed.recv().map_err(|error| error.to_string())?;
     let listener = listener.map_err(|error| explain(&error))?;
     let call = listener.receive().ok_or("the kernel passes no calls on")?;
     calls::decode(&call).map_err(|error| format!("a caller's memory cannot be read: {error}"))?;
-    (listener.answer(&call, Ok(()))).map_err(|_| "it needs Linux 5.5 or later".to_owned())
+    (listener.answer(&call, Ok(()))).map_err(|_| "it needs Linux 5.5 or later".to_owned())?;
+    Ok(listener)
 }
 
 fn explain(error: &io::Error) -> String {
@@ -53,28 +61,32 @@ pub(super) fn run(
     policy: &mut dyn Policy,
     mut heir: Command,
 ) -> io::Result<ExitStatus> {
-    if let Err(why) = probe() {
-        policy.unguarded(&why);
-        return Err(program.exec());
-    }
-    // Many systems let only an ancestor read a process's memory, so orphans must stay ours.
-    nix::sys::prctl::set_child_subreaper(true)?;
-    let signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     let ((over, not_over), (send, installed)) = (io::pipe()?, mpsc::channel());
+    let (go_ahead, orders) = mpsc::channel::<(Command, Signals)>();
     let parent = thread::Builder::new().spawn(move || {
         let _not_over = not_over;
-        let _ = send.send(Listener::install()?);
+        take_filter(&send);
+        let (mut program, signals) = orders.recv().map_err(io::Error::other)?;
         os::tie(&mut program);
         let child = Pid::from_raw(program.spawn()?.id().cast_signed());
         io::Result::Ok(outlast(child, signals))
     })?;
-    let listener = installed.recv().ok();
-    if let Some(listener) = &listener {
-        serve(listener, policy, Some(over.as_fd()));
-    }
+    let listener = match try_out(&installed) {
+        Ok(listener) => listener,
+        Err(why) => {
+            policy.unguarded(&why);
+            return Err(program.exec());
+        }
+    };
+    // Many systems let only an ancestor read a process's memory, so orphans must stay ours.
+    nix::sys::prctl::set_child_subreaper(true)?;
+    let signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
+    // If the thread has ended, joining it says why.
+    let _ = go_ahead.send((program, signals));
+    serve(&listener, policy, Some(over.as_fd()));
     let ended = parent.join();
     let (status, spared) = ended.map_err(|_| io::Error::other("its thread panicked"))??;
-    if let Some(listener) = listener.filter(|_| spared) {
+    if spared {
         let listener = listener.as_fd().try_clone_to_owned()?;
         heir.env_remove(LAUNCH_MARK).current_dir("/");
         heir.stdin(listener)

@@ -13,12 +13,11 @@ mod tasks;
 mod worktrees;
 
 use std::fmt::Display;
-use std::path::Path;
 
 use anyhow::Result;
 
 use self::lab::Lab;
-use crate::shell::Shell;
+use xtask::Shell;
 
 type Bench = fn(&Lab) -> Result<Vec<Figure>>;
 
@@ -69,10 +68,11 @@ impl Figure {
 }
 
 /// Prints a Markdown table, as in `docs/performance.md`.
-pub(crate) fn run(root: &Path, filter: &[String]) -> Result<()> {
+fn main() -> Result<()> {
+    let (root, filter) = (&xtask::root()?, Vec::from_iter(std::env::args().skip(1)));
     Shell::new(root).run("cargo", ["build", "--release", "--package", "st-cli"])?;
     let st = std::env::current_exe()?
-        .with_file_name("../release/st")
+        .with_file_name("../../release/st")
         .canonicalize()?;
     println!("| Work | Measured | Target | Holds |\n|---|---|---|---|");
     for (name, bench) in BENCHES {

@@ -11,7 +11,7 @@ use st_test_support::{Browser, Scratch};
 
 use super::Figure;
 use super::lab::{Lab, cost};
-use crate::tools::Tools;
+use xtask::Tools;
 
 const LINES: usize = 50_000;
 const ROUNDS: usize = 5;

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use wait4::Wait4;
 
 use super::Figure;
-use crate::tools::Tools;
+use xtask::Tools;
 
 const MB: f64 = 1e6;
 pub(super) const CHAINS: usize = 100;
