@@ -339,3 +339,13 @@ fn scripts_saved_on_windows_run() {
         );
     }
 }
+
+#[test]
+fn an_edit_of_nothing_and_a_merge_with_no_identity_are_refused_before_any_work() {
+    let world = World::new();
+    world.task("a", "touch a", "--worktree");
+    world.st("task edit a").exits(2).says("changes nothing");
+    world.write("home/.gitconfig", "[user]\nuseConfigOnly = true\n");
+    world.st("task run --merge").exits(1).says("user.email");
+    assert_eq!(world.states(), "a=ready");
+}

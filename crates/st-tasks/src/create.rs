@@ -23,7 +23,7 @@ use crate::text::Text;
 const GATE_TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
 
 /// How a task is to be done and checked. What is `None` keeps its default or its present value.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WorkOptions {
     /// The agent's name. A fan takes a list like `claude,codex`, and deals them out in turn.
@@ -92,6 +92,12 @@ impl Project {
     ) -> Result<TaskSummary> {
         self.coordinator_only()?;
         let (task, config) = (self.resolve(task, "task")?, self.config()?);
+        if text.is_none() && *options == WorkOptions::default() {
+            return Err(Error::unreadable(
+                "this edit",
+                "it changes nothing; give --task or a work option",
+            ));
+        }
         let key = task.key;
         self.store.update(key, |task, change| {
             self.edit(change, task, text, options, &config)?;

@@ -208,6 +208,8 @@ pub enum Error {
     CoordinatorAway,
     #[error("the task has moved on since that was said")]
     Belated,
+    #[error("git does not know who you are, so no merge could be committed")]
+    NoIdentity,
     #[error("no block of ten ports is free")]
     NoPorts,
     #[error("the time to wait ran out; the work carries on")]
@@ -388,6 +390,7 @@ impl Error {
             }
             Self::Conflict { id, branch, .. } => send(id, resolve_conflict(branch)),
             Self::MergedResultFailed { id, branch, .. } => send(id, mend_merged(branch)),
+            Self::NoIdentity => "git config --global user.name NAME; git config --global user.email ADDRESS".into(),
             Self::InTheWay { .. } => "commit, stash or move those files".into(),
             Self::LeftBranch { branch, .. } => format!("git switch {}", quoted(branch)),
             Self::Unsaved { id, .. } => format!(

@@ -135,6 +135,12 @@ impl Checkout {
         }
     }
 
+    /// Whether git knows whose name to commit in. A shadow has one of its own.
+    pub fn has_identity(&self) -> bool {
+        let knows = |who| self.git().call("var").arg(who).run().is_ok();
+        self.is_shadow() || (knows("GIT_AUTHOR_IDENT") && knows("GIT_COMMITTER_IDENT"))
+    }
+
     /// The commit that a branch points at, if there is such a branch.
     pub fn tip(&self, branch: &str) -> Result<Option<CommitId>> {
         self.repository().tip(branch)

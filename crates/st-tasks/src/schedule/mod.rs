@@ -214,6 +214,10 @@ impl Project {
             .find(|task| task.spec.worktree)
             .map(|task| &task.spec.dir);
         let checkout = dir.map(Checkout::discover).transpose()?.flatten();
+        // Or each worker would do its work, and lose an attempt at the commit.
+        if checkout.as_ref().is_some_and(|it| !it.has_identity()) {
+            return Err(Error::NoIdentity);
+        }
         let branch = checkout
             .map(|checkout| checkout.branch())
             .transpose()?
