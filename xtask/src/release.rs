@@ -21,19 +21,19 @@ pub(crate) fn run(root: &Path) -> Result<()> {
     let shell = Shell::new(root).env("CARGO_TARGET_DIR", &target);
     shell.run("cargo", ["package", "--workspace", "--locked"])?;
     let url = format!("file://{}", root.display());
-    for (name, source) in [
-        ("path", ["--path", "crates/st-cli"]),
-        ("git", ["--git", &url]),
-    ] {
+    let install = |name: &str, source: [&str; 2]| {
         let dir = scratch.path().join(name);
         let args = [
             "install", "--locked", source[0], source[1], "st-cli", "--root",
         ]
         .map(OsString::from);
         shell.run("cargo", args.into_iter().chain([dir.clone().into()]))?;
-        try_out(&dir)?;
-    }
-    Ok(())
+        try_out(&dir)
+    };
+    install("path", ["--path", "crates/st-cli"])?;
+    // Cargo would take the checkout's build for the clone's, and compile nothing.
+    shell.run("cargo", ["clean", "--release", "--workspace"])?;
+    install("git", ["--git", &url])
 }
 
 /// Runs a plan with the `st` that is installed under `dir`, and asks for its page.
