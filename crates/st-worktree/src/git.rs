@@ -335,6 +335,12 @@ impl Call<'_> {
         }
     }
 
+    /// Whether git itself refuses. One that could not start, or was killed, has not said so.
+    pub(crate) fn is_refused(mut self) -> bool {
+        let output = self.spawn().ok().and_then(|it| it.wait_with_output().ok());
+        output.is_some_and(|it| it.status.code() == Some(128))
+    }
+
     /// The one line of such a command, if it says yes.
     pub(crate) fn optional(self) -> Result<Option<String>> {
         let (yes, stdout) = self.answer()?;
