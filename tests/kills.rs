@@ -391,3 +391,19 @@ fn at_random_under_load() {
         }
     }
 }
+
+#[test]
+fn a_killed_git_is_not_taken_for_a_missing_identity() {
+    let world = World::new();
+    world.task("w", "echo w >w && st worker done", "--worktree");
+    let shim = world.path().join("git");
+    let script = "#!/bin/sh\ncase \"$*\" in *' GIT_AUTHOR_IDENT') : >\"$0.killed\"; kill -9 $$;; esac\nPATH=$REAL_PATH exec git \"$@\"\n";
+    fs::write(&shim, script).unwrap();
+    let dir = world.path().display();
+    world
+        .sh(&format!(
+            "chmod +x '{dir}/git'; REAL_PATH=$PATH PATH='{dir}':$PATH st task run --merge"
+        ))
+        .ok();
+    assert!(world.path().join("git.killed").exists() && world.has("w"));
+}

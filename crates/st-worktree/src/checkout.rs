@@ -137,7 +137,7 @@ impl Checkout {
 
     /// Whether git knows whose name to commit in. A shadow has one of its own.
     pub fn has_identity(&self) -> bool {
-        let knows = |who| !self.git().call("var").arg(who).is_refused();
+        let knows = |who| !self.git().call("var").arg(who).refuses();
         self.is_shadow() || (knows("GIT_AUTHOR_IDENT") && knows("GIT_COMMITTER_IDENT"))
     }
 

@@ -336,7 +336,7 @@ impl Call<'_> {
     }
 
     /// Whether git itself refuses. One that could not start, or was killed, has not said so.
-    pub(crate) fn is_refused(mut self) -> bool {
+    pub(crate) fn refuses(mut self) -> bool {
         let output = self.spawn().ok().and_then(|it| it.wait_with_output().ok());
         output.is_some_and(|it| it.status.code() == Some(128))
     }
