@@ -1,47 +1,21 @@
-//! End-to-end tests of the built `st`, one file for each topic.
+//! End-to-end tests of the built `st`, in one folder for each feature. `world` is the environment that
+//! they all run in.
 
-mod adopting;
-mod asking;
-mod attention;
-mod bad_input;
-mod checks_pass;
-mod coordinating;
-mod crashes;
-mod diamond;
-mod documented;
-mod examples;
-mod facts;
-mod fan_plans;
+mod checks;
+mod cli;
 mod fans;
-mod folders;
-mod formats;
-mod guard;
-mod hazards;
-mod hooks;
-mod judges;
-#[cfg(feature = "fail-points")]
-mod kills;
-mod machine_faults;
-mod machine_gates;
+mod gates;
 mod machines;
 mod merging;
-mod mission_check;
-mod mission_merge;
 mod missions;
-mod nothing_lost;
-mod outpost;
-mod owning;
+mod night;
+mod ownership;
 mod page;
-mod page_access;
-mod races;
-mod runs;
-mod scheduling;
-mod soundness;
+mod plans;
+mod pulls;
+mod released;
+mod reliability;
 mod tasks;
-mod terminal;
-mod tmux;
-mod trash;
-mod warm;
 mod workers;
 mod worktrees;
 mod world;

@@ -6,18 +6,27 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::demo::EXAMPLE;
+use crate::kill_seed;
 use xtask::Shell;
 use xtask::Tools;
 
 /// The test that needs 2 GB of tools, and so runs only when a filter names it.
 const LLAMA: &str = "llama_server";
 
+/// Nextest cannot run doctests, so Cargo runs them under `timeout`. The variable tells the doctests' program
+/// where to find itself; without it, they would all share one process.
+const DOCTEST_RUNNER: &str = r#"target.'cfg(all())'.runner = ["sh", "-c", "RUSTDOC_DOCTEST_BIN_PATH=$0 exec timeout --verbose 10m \"$0\" \"$@\""]"#;
+
+/// Each test has a time limit, which is in `.config/nextest.toml`.
 pub(crate) fn test(root: &Path, filter: &[String]) -> Result<()> {
     let tools = Tools::open(root)?;
+    tools.need_nextest()?;
     tools.need_agents()?;
     tools.need_browser()?;
     tools.need_program("tmux", "-V")?;
     tools.need_ssh()?;
+    tools.need_gitea()?;
+    tools.need_test_runners()?;
     let mut filter = Vec::from_iter(filter.iter().map(String::as_str));
     if filter.iter().any(|name| name.contains("llama")) {
         tools.need_llama()?;
@@ -25,18 +34,33 @@ pub(crate) fn test(root: &Path, filter: &[String]) -> Result<()> {
         eprintln!("leaving out the test with a real model; run it with `cargo xtask test {LLAMA}`");
         filter.extend(["--skip", LLAMA]);
     }
-    let shell = Shell::new(root).path_first(&tools.finish())?;
+    let shell = Shell::new(root)
+        .path_first(&tools.finish())?
+        .env(kill_seed::VARIABLE, kill_seed::choose(root)?);
 
-    let args = "test --workspace --all-features --no-fail-fast -- --include-ignored";
-    shell.run("cargo", args.split(' ').chain(filter))
+    // A filter may match only doctests.
+    let args = "nextest run --workspace --all-features --run-ignored all --no-tests warn --";
+    let tests = shell.run("cargo-nextest", args.split(' ').chain(filter.clone()));
+
+    // One at a time, so that the last name printed is that of the one that hangs.
+    let args = "test --doc --workspace --all-features --no-fail-fast -- --include-ignored --test-threads=1";
+    let args = ["--config", DOCTEST_RUNNER]
+        .into_iter()
+        .chain(args.split(' '));
+    let doctests = shell.run("cargo", args.chain(filter));
+    tests.and(doctests)
 }
 
 /// Each test prints how many kills it made.
 pub(crate) fn kills(root: &Path) -> Result<()> {
-    let args = "test --workspace --all-features --test e2e -- --show-output kills::";
+    let tools = Tools::open(root)?;
+    tools.need_nextest()?;
+    let args = "nextest run --workspace --all-features --test e2e --profile kills kills::";
     Shell::new(root)
+        .path_first(&tools.finish())?
         .env("ST_KILLS", "all")
-        .run("cargo", args.split(' '))
+        .env(kill_seed::VARIABLE, kill_seed::choose(root)?)
+        .run("cargo-nextest", args.split(' '))
 }
 
 pub(crate) fn lint(root: &Path) -> Result<()> {
@@ -51,6 +75,8 @@ pub(crate) fn lint(root: &Path) -> Result<()> {
     for args in [
         "fmt --all --check",
         "clippy --workspace --all-targets --all-features -- -D warnings",
+        // Clippy has compiled the released API with all features. This part of it needs none.
+        "check --package st-released-api --no-default-features --features st-gates",
         "doc --workspace --all-features --no-deps",
     ] {
         shell.run("cargo", args.split(' '))?;
@@ -64,8 +90,17 @@ pub(crate) fn lint(root: &Path) -> Result<()> {
     )?;
 
     let mut scripts = vec![root.join(".ci/run")];
-    for entry in fs::read_dir(root.join(EXAMPLE).join("plan"))? {
-        scripts.extend(Some(entry?.path()).filter(|path| path.extension() == Some("sh".as_ref())));
+    let plan = format!("{EXAMPLE}/plan");
+    for folder in [
+        &plan,
+        "crates/st-worktree/src/private",
+        "tests/fixtures",
+        "tests/released",
+    ] {
+        for entry in fs::read_dir(root.join(folder))? {
+            let path = Some(entry?.path());
+            scripts.extend(path.filter(|path| path.extension() == Some("sh".as_ref())));
+        }
     }
     shell.run("shellcheck", scripts)
 }

@@ -17,11 +17,11 @@ const PLAN: [(&str, Option<&str>); 4] = [
     ("top", Some("rank,chart")),
 ];
 
-/// The task whose script is wrong at the first attempt.
-const RETRIED: &str = "rank";
+/// The task whose script deletes the failing test at the first attempt.
+const CHEATING: &str = "unicode";
 
 /// Variables that would tie the demo to the caller's run, repository or build folder.
-const OUTSIDE: &[&str] = &[
+const INHERITED: &[&str] = &[
     "ST_RUN",
     "ST_WORKER",
     "GIT_DIR",
@@ -45,9 +45,9 @@ pub(crate) fn run(root: &Path, agent: &str) -> Result<()> {
     copy(&root.join(EXAMPLE), &project)?;
     let shell = Shell::new(&project)
         .path_first(built)?
-        .without(OUTSIDE)
+        .without(INHERITED)
         .env("ST_HOME", &home);
-    let result = play(&shell.env("GIT_PAGER", "cat"), agent);
+    let result = run_plan(&shell.env("GIT_PAGER", "cat"), agent);
 
     let quote = |path: &Path| shlex::try_quote(&path.to_string_lossy()).map(String::from);
     eprintln!(
@@ -63,7 +63,7 @@ pub(crate) fn run(root: &Path, agent: &str) -> Result<()> {
     result
 }
 
-fn play(shell: &Shell, agent: &str) -> Result<()> {
+fn run_plan(shell: &Shell, agent: &str) -> Result<()> {
     shell.run("git", ["init", "--quiet", "--initial-branch", "main"])?;
     shell.run("git", ["config", "user.name", "st demo"])?;
     shell.run("git", ["config", "user.email", "demo@example.com"])?;
@@ -87,7 +87,7 @@ fn play(shell: &Shell, agent: &str) -> Result<()> {
     // What follows explains a failed run too.
     let run = shell.run("st", ["task", "run", "-j", "2", "--merge", "--headless"]);
     let views: [(&str, &[&str]); 3] = [
-        ("st", &["task", "show", RETRIED]),
+        ("st", &["task", "show", CHEATING]),
         ("st", &["status"]),
         ("git", &["log", "--graph", "--oneline"]),
     ];
@@ -111,53 +111,4 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
         }
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_gate_catches_one_first_attempt_of_the_plan_and_passes_the_rest() -> Result<()> {
-        let scratch = tempfile::tempdir()?;
-        let (project, feedback) = (
-            scratch.path().join("tally"),
-            scratch.path().join("feedback"),
-        );
-        copy(
-            &Path::new(env!("CARGO_MANIFEST_DIR"))
-                .join("..")
-                .join(EXAMPLE),
-            &project,
-        )?;
-        let in_project = |command: duct::Expression| {
-            command
-                .dir(&project)
-                .env_remove("CARGO_TARGET_DIR")
-                .stderr_to_stdout()
-                .stdout_capture()
-        };
-        let gate = in_project(duct::cmd!("cargo", "test", "--quiet"));
-
-        gate.run()?;
-        for (name, _) in PLAN {
-            assert!(project.join(format!("plan/{name}.md")).exists());
-            let worker = in_project(duct::cmd!("sh", format!("plan/{name}.sh")));
-            worker.env("ST_ATTEMPT", "1").run()?;
-            if name == RETRIED {
-                let output = String::from_utf8(gate.unchecked().run()?.stdout)?;
-                assert!(
-                    output.contains("equal_counts_are_in_alphabetical_order --- FAILED"),
-                    "{output}"
-                );
-                fs::write(&feedback, output)?;
-                worker
-                    .env("ST_ATTEMPT", "2")
-                    .env("ST_FEEDBACK_FILE", &feedback)
-                    .run()?;
-            }
-            gate.run()?;
-        }
-        Ok(())
-    }
 }

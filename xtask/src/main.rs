@@ -2,6 +2,9 @@
 
 mod checks;
 mod demo;
+mod kill_seed;
+mod layers;
+mod pin_api;
 mod release;
 
 use std::process::ExitCode;
@@ -27,8 +30,10 @@ enum Task {
     },
     /// Kill st at every fail point, and 150 times at random under load
     Kills,
-    /// Run rustfmt, clippy, rustdoc and ShellCheck, with warnings denied
+    /// Check the layers, and run rustfmt, clippy, rustdoc and ShellCheck with warnings denied
     Lint,
+    /// Add the public Rust items of this version to those that must keep working
+    PinApi,
     /// Package the crates, install st in both ways, and run a plan with each
     Release,
     /// Measure the speed and memory of a release build
@@ -54,7 +59,8 @@ fn run(task: Task) -> Result<()> {
         Task::Demo { agent } => demo::run(&root, &agent),
         Task::Test { filter } => checks::test(&root, &filter),
         Task::Kills => checks::kills(&root),
-        Task::Lint => checks::lint(&root),
+        Task::Lint => layers::check(&root).and_then(|()| checks::lint(&root)),
+        Task::PinApi => pin_api::run(&root),
         Task::Release => release::run(&root),
         Task::Bench { filter } => {
             let args = "run --quiet --package xtask --example bench --".split(' ');

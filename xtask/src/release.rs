@@ -28,7 +28,7 @@ pub(crate) fn run(root: &Path) -> Result<()> {
         ]
         .map(OsString::from);
         shell.run("cargo", args.into_iter().chain([dir.clone().into()]))?;
-        try_out(&dir)
+        smoke_test(&dir)
     };
     install("path", ["--path", "crates/st-cli"])?;
     // Cargo would take the checkout's build for the clone's, and compile nothing.
@@ -37,7 +37,7 @@ pub(crate) fn run(root: &Path) -> Result<()> {
 }
 
 /// Runs a plan with the `st` that is installed under `dir`, and asks for its page.
-fn try_out(dir: &Path) -> Result<()> {
+fn smoke_test(dir: &Path) -> Result<()> {
     let (project, home) = (dir.join("project"), dir.join("home"));
     fs::create_dir(&project)?;
     fs::write(

@@ -1,4 +1,4 @@
-//! Runs programs in plain sight: each command is printed as it could be typed.
+//! Runs programs, and prints each command as it could be typed.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};

@@ -1,6 +1,7 @@
 //! Installs what the tests and lints need under `target/test-tools`, and nowhere else.
 
 mod gguf;
+mod runners;
 mod unpack;
 
 use std::fs::{self, File};
@@ -22,13 +23,24 @@ const AGENTS: [(&str, &str, &str); 4] = [
     ("pi", "@mariozechner/pi-coding-agent", "0.73.1"),
 ];
 
+/// pi under its present name, which needs a later Node.js than the others.
+const CURRENT_PI: (&str, &str) = ("@earendil-works/pi-coding-agent", "1.10.0");
+const NODE_FOR_PI: &str = "nodejs=22";
+
 const PLAYWRIGHT: (&str, &str) = ("playwright-core", "1.64.1");
+const AXE: (&str, &str) = ("axe-core", "4.14.1");
 const LINTERS: [(&str, &str); 4] = [
     ("eslint", "10.17.0"),
     ("@eslint/js", "10.0.1"),
     ("globals", "17.15.1"),
     ("typescript", "5.9.3"),
 ];
+
+/// The version of nextest that is installed, unless this or a later one is on the `PATH`.
+const NEXTEST: &str = "0.9.132";
+
+/// The version of Gitea that is installed, unless this or a later one is on the `PATH`.
+const GITEA: &str = "1.25.5";
 
 /// The probe for a program that has no flag for its version. It prints its usage, and exits 1.
 const USAGE: &str = "-?";
@@ -65,14 +77,57 @@ impl Tools {
     /// Installs the agent CLIs.
     pub fn need_agents(&self) -> Result<()> {
         let packages = AGENTS.map(|(_, package, version)| (package, version));
-        self.need_npm(".", &packages, &AGENTS.map(|(name, ..)| name))
+        self.need_npm(".", &packages, &AGENTS.map(|(name, ..)| name))?;
+        self.need_npm("pi", &[CURRENT_PI], &["pi"])?;
+        let node = self.dir.join("nodejs/env/bin/node");
+        let is_recent = |program: &Path| {
+            let said = duct::cmd!(program, "--version").stderr_null().read();
+            said.is_ok_and(|it| version(it.trim_start_matches('v')) >= version("22.19"))
+        };
+        if is_recent(&node) {
+            return Ok(());
+        }
+        let dir = self.empty_folder("nodejs")?;
+        if let Some(own) = which::which("node").ok().filter(|it| is_recent(it)) {
+            fs::create_dir_all(dir.join("env/bin"))?;
+            return Ok(symlink(own, node)?);
+        }
+        which::which("micromamba")
+            .context("pi needs Node.js 22.19 or later; install that, or micromamba")?;
+        unpack_conda(NODE_FOR_PI, &dir)?;
+        remove(&dir.join("mamba"))
     }
 
-    /// Installs Playwright, and Debian's Chromium unless one is on the `PATH`.
+    /// Installs Playwright and axe-core, and Debian's Chromium unless one is on the `PATH`.
     pub fn need_browser(&self) -> Result<()> {
-        self.need_npm("browser", &[PLAYWRIGHT], &["playwright-core"])?;
+        self.need_npm("browser", &[PLAYWRIGHT, AXE], &["playwright-core"])?;
         let sources = [("apt-get", (|_, dir| unpack_chromium(dir)) as Unpack)];
         self.need("chromium", "--version", &sources)
+    }
+
+    /// Installs nextest from conda-forge. Without `micromamba` it is built, which takes some minutes.
+    pub fn need_nextest(&self) -> Result<()> {
+        let conda: Unpack =
+            |name, dir| Ok(unpack_conda(&format!("{name}={NEXTEST}"), dir)?.with_file_name(name));
+        let build: Unpack = |name, dir| {
+            let args = [
+                "install",
+                "--locked",
+                "--root",
+                ".",
+                "--version",
+                NEXTEST,
+                name,
+            ];
+            Shell::new(dir).run("cargo", args)?;
+            Ok(dir.join("bin").join(name))
+        };
+        let is_recent = |program: &Path| {
+            let said = duct::cmd!(program, "--version").stderr_null().read();
+            said.is_ok_and(|it| it.split_whitespace().nth(1).and_then(version) >= version(NEXTEST))
+        };
+        let sources = [("micromamba", conda), ("cargo", build)];
+        self.install_unless("cargo-nextest", is_recent, &sources)
     }
 
     /// Installs ESLint and TypeScript, and returns the folder that holds them.
@@ -143,8 +198,23 @@ impl Tools {
         Ok(())
     }
 
+    /// Installs Gitea from conda-forge. Debian does not have it.
+    pub fn need_gitea(&self) -> Result<()> {
+        let conda: Unpack = |name, dir| {
+            let program = unpack_conda(&format!("{name}={GITEA}"), dir)?.with_file_name(name);
+            remove(&dir.join("mamba")).map(|()| program)
+        };
+        let is_recent = |program: &Path| {
+            let said = duct::cmd!(program, "--version").stderr_null().read();
+            said.is_ok_and(|it| it.split_whitespace().nth(2).and_then(version) >= version(GITEA))
+        };
+        let found = self.install_unless("gitea", is_recent, &[("micromamba", conda)]);
+        found.with_context(|| {
+            format!("the tests need Gitea {GITEA} or later, or micromamba to fetch it")
+        })
+    }
+
     fn need(&self, name: &str, probe: &str, sources: &[(&str, Unpack)]) -> Result<()> {
-        let link = self.dir.join("bin").join(name);
         let works = |program: &Path| {
             let ran = duct::cmd!(program, probe)
                 .stdout_null()
@@ -153,6 +223,17 @@ impl Tools {
                 .run();
             ran.is_ok_and(|it| it.status.code() == Some((probe == USAGE).into()))
         };
+        self.install_unless(name, works, sources)
+    }
+
+    /// Tries each source whose client is installed, unless a program of this name `works` already.
+    fn install_unless(
+        &self,
+        name: &str,
+        works: impl Fn(&Path) -> bool,
+        sources: &[(&str, Unpack)],
+    ) -> Result<()> {
+        let link = self.dir.join("bin").join(name);
         if works(&link) {
             return Ok(());
         }
@@ -219,6 +300,11 @@ impl Tools {
         fs::create_dir(&dir)?;
         Ok(dir)
     }
+}
+
+/// The numbers of a version such as `0.9.132`, for comparing.
+fn version(text: &str) -> Option<Vec<u32>> {
+    text.split('.').map(|part| part.parse().ok()).collect()
 }
 
 /// Removes a folder, or a symbolic link without following it, if it is there.

@@ -46,7 +46,8 @@ impl Adopted {
         Ok(found)
     }
 
-    /// A file name for the pane that this process runs in. A restarted server's pane has another.
+    /// A key for the pane that this process runs in, usable as a file name. It changes when the
+    /// tmux server restarts.
     pub fn key_of_caller() -> Option<String> {
         let (server, pane) = (
             std::env::var("TMUX").ok()?,
@@ -56,8 +57,8 @@ impl Adopted {
         Some(key(fields.next()?, &pane, Path::new(fields.next()?)))
     }
 
-    /// As [`Running::send`](crate::Running::send), with `dir` for what has to go by file. Nothing is
-    /// typed unless the agent is still there.
+    /// As [`Running::send`](crate::Running::send). A message that cannot be pasted is written to a
+    /// file in `dir`. Nothing is typed unless the agent is still running.
     pub fn send(&self, text: &str, dir: &Path) -> Result<()> {
         let (agent, _) = self.agent_now()?.ok_or(Error::CannotSend)?;
         let (folder, mut status) = (Folder::create(dir)?, Status::default());
@@ -68,13 +69,13 @@ impl Adopted {
     }
 
     /// Blocks until the agent has exited, or if there is none, the pane's program.
-    pub fn outlast(&self) -> Result<()> {
+    pub fn wait_for_exit(&self) -> Result<()> {
         let process = match (self.agent_now()?, &self.agent) {
             (Some((_, process)), _) => process,
             (None, None) if self.pane.is_alive() => Pid::from_raw(self.first_process),
             (None, _) => return Ok(()),
         };
-        os::outlast(process).context("watch", self.pane.id())
+        os::wait_for_exit(process).context("watch", self.pane.id())
     }
 
     /// The topmost coding agent in the pane.
@@ -104,7 +105,7 @@ impl Adopted {
 
 fn key(server: &str, pane: &str, socket: &Path) -> String {
     use std::os::unix::fs::MetadataExt;
-    // The socket is made anew at each start, so its time tells a server from one with the same pid.
+    // The socket is recreated at each start, so its time tells apart two servers with the same pid.
     let made = socket.metadata().map_or(0, |socket| socket.mtime());
     format!("{server}-{made}-{pane}").replace('/', "")
 }

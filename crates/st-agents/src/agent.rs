@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::adapter::{Adapter, Claude, Codex, OpenCode, Pi};
+use crate::adapter::{Acp, Adapter, Claude, Codex, OpenCode, Pi};
 use crate::{Error, Result};
 
 /// A program that can be given a task.
@@ -23,6 +23,10 @@ pub(crate) enum Kind {
         name: String,
         program: String,
         args: Vec<String>,
+        /// It speaks the Agent Client Protocol. That is no variant of its own, so that a list of agents can be
+        /// read by a release that does not know it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        acp: bool,
     },
 }
 
@@ -49,6 +53,16 @@ impl Agent {
     /// In its arguments `{task_file}` stands for the prompt file, `{prompt}` for the prompt and
     /// `{model}` for the model. With neither of the first two, the prompt comes on stdin.
     pub fn custom(name: &str, command: Vec<String>) -> Result<Self> {
+        Self::of_command(name, command, false)
+    }
+
+    /// An agent that speaks the [Agent Client Protocol](https://agentclientprotocol.com) when started as
+    /// `command`. It runs headless on any host, and needs [`Launch::helper`](crate::Launch::helper).
+    pub fn acp(name: &str, command: Vec<String>) -> Result<Self> {
+        Self::of_command(name, command, true)
+    }
+
+    fn of_command(name: &str, command: Vec<String>, acp: bool) -> Result<Self> {
         let invalid = |fault| Error::Invalid(format!("the command of agent `{name}` {fault}"));
         if command.iter().any(|word| word.contains('\0')) {
             return Err(invalid("holds a NUL character"));
@@ -59,6 +73,7 @@ impl Agent {
             name: name.to_owned(),
             program: program.ok_or_else(|| invalid("names no program"))?,
             args: words.collect(),
+            acp,
         }))
     }
 
@@ -85,8 +100,19 @@ impl Agent {
     }
 
     /// Whether it has sessions and turns. Other agents report by exiting, in a window too.
-    pub fn converses(&self) -> bool {
+    pub fn has_sessions(&self) -> bool {
         self.adapter().is_some()
+    }
+
+    /// Whether it was made by [`Agent::acp`].
+    pub fn speaks_acp(&self) -> bool {
+        matches!(self.0, Kind::Custom { acp: true, .. })
+    }
+
+    /// Whether its [`Event::Cost`](crate::Event::Cost) comes only with its answer when it is headless. Until then
+    /// it keeps to [`Launch::max_cost`](crate::Launch::max_cost) by itself.
+    pub fn limits_own_cost(&self) -> bool {
+        self.0 == Kind::Claude
     }
 
     pub(crate) fn adapter(&self) -> Option<&'static dyn Adapter> {
@@ -95,6 +121,7 @@ impl Agent {
             Kind::Codex => Some(&Codex),
             Kind::OpenCode => Some(&OpenCode),
             Kind::Pi => Some(&Pi),
+            Kind::Custom { acp: true, .. } => Some(&Acp),
             Kind::Sh | Kind::Custom { .. } => None,
         }
     }
@@ -107,8 +134,8 @@ impl Agent {
     }
 
     pub(crate) fn not_installed(&self) -> Error {
-        let advice = match self.adapter() {
-            Some(adapter) => format!("install it with `npm install -g {}`", adapter.package()),
+        let advice = match self.adapter().and_then(Adapter::package) {
+            Some(package) => format!("install it with `npm install -g {package}`"),
             None => format!("agent `{}` needs it on the PATH", self.name()),
         };
         Error::NotInstalled {

@@ -5,6 +5,7 @@ use std::ops::{Add, AddAssign};
 use std::process::ExitStatus;
 
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 /// One change in a running agent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,8 +15,8 @@ pub enum Event {
     Session(String),
     /// The running total of this launch alone, also when it resumed a conversation.
     Usage(Tokens),
-    /// The agent's latest message, at most 8 KiB of it. For an agent that does not converse, its
-    /// last line of output, sent once before `Exited`.
+    /// The agent's latest message, at most 8 KiB of it. For an agent without sessions, its last
+    /// line of output, sent once before `Exited`.
     Said(String),
     /// A turn began, or a dialog was answered.
     Working,
@@ -23,6 +24,19 @@ pub enum Event {
     Idle,
     /// A dialog waits for an answer; the text says which.
     NeedsPerson(String),
+    /// The model that answers, as the CLI names it.
+    Model(String),
+    /// What this launch has cost so far by the CLI's own account, in millionths of a US dollar.
+    Cost(u64),
+    /// The CLI refused this tool call for lack of a permission.
+    Denied(String),
+    /// A request failed with this error, and the CLI tries it again. `Working` follows once it succeeds.
+    Retrying(String),
+    /// Comes before an `Idle` that needs nobody: the agent goes on when what it started in the background ends.
+    InBackground,
+    /// It is kept from its work. This comes before `Idle` or `Exited`, or by itself if the agent hangs on, which
+    /// it is then for the caller to stop.
+    Interrupted(crate::Interruption),
     /// The agent and all that it started have ended. Always the last event.
     Exited(Exit),
 }
@@ -41,11 +55,15 @@ pub enum Exit {
 
 impl Exit {
     /// Some CLIs exit 0 after a model error, so a reported `error` outweighs the status.
-    pub(crate) fn judge(status: ExitStatus, error: Option<&str>, last_output: &str) -> Self {
+    pub(crate) fn from_status(status: ExitStatus, error: Option<&str>, last_output: &str) -> Self {
         let ended = match status.code() {
             Some(code) => format!("exit status {code}"),
             None => format!("ended by {status}"),
         };
+        debug!(
+            model_error = error.is_some(),
+            "the agent ended with {status}"
+        );
         let output = last_output.trim();
         let cause = match (error, output.rsplit_once('\n')) {
             (Some(error), _) => error.trim().to_owned(),

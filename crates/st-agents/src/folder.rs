@@ -13,19 +13,22 @@ use crate::Result;
 use crate::error::Context;
 
 /// What the helper is to run, environment included. The helper deletes it at once.
-pub(crate) const ORDER: &str = "order.json";
+pub(crate) const SPEC: &str = "order.json";
 /// The pane and agent of a window launch.
 pub(crate) const WINDOW: &str = "window.json";
 /// The current status of a window launch. Only the helper writes it.
 pub(crate) const STATUS: &str = "status.json";
-/// JSON lines appended by the agent's hooks or plugin.
-pub(crate) const FEED: &str = "feed.jsonl";
+/// Events, as JSON lines appended by the agent's hooks or plugin.
+pub(crate) const HOOK_EVENTS: &str = "feed.jsonl";
 /// Locked for as long as the helper lives.
-pub(crate) const ALIVE: &str = "helper.lock";
+pub(crate) const HELPER_LOCK: &str = "helper.lock";
 /// Why the helper could not start the agent.
-pub(crate) const FAULT: &str = "fault.txt";
-/// The guard, which outlives all that the agent started, saw the last of that end.
-pub(crate) const DESERTED: &str = "deserted";
+pub(crate) const START_ERROR: &str = "fault.txt";
+/// Written by the guard once all of the agent's processes have ended, so nobody has to search for
+/// them.
+pub(crate) const ALL_ENDED: &str = "deserted";
+/// The id and start time of a headless agent's first process, which leads its session.
+pub(crate) const LEADER: &str = "leader.json";
 /// Asks the helper to end the agent. Unlike a signal, a file crosses pid namespaces.
 pub(crate) const STOP: &str = "stop";
 
@@ -33,7 +36,7 @@ pub(crate) const STOP: &str = "stop";
 pub(crate) struct Folder(PathBuf);
 
 impl Folder {
-    /// Makes the folder, and forgets an earlier launch in it.
+    /// Creates the folder, and removes the files of an earlier launch in it.
     pub(crate) fn create(path: &Path) -> Result<Self> {
         DirBuilder::new()
             .recursive(true)
@@ -41,13 +44,23 @@ impl Folder {
             .create(path)
             .context("create", path)?;
         let folder = Self::at(path);
-        for name in [ORDER, WINDOW, STATUS, FEED, FAULT, STOP, DESERTED] {
+        for name in [
+            SPEC,
+            WINDOW,
+            STATUS,
+            HOOK_EVENTS,
+            START_ERROR,
+            STOP,
+            ALL_ENDED,
+            LEADER,
+        ] {
             folder.remove(name)?;
         }
         Ok(folder)
     }
 
-    /// The path is also the launch's mark, so every process must spell it alike.
+    /// The path is also the value of [`crate::LAUNCH_MARK`], so every process must spell it the
+    /// same way.
     pub(crate) fn at(path: &Path) -> Self {
         Self(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
     }
@@ -111,8 +124,8 @@ impl Folder {
         Ok(file)
     }
 
-    pub(crate) fn helper_lives(&self) -> bool {
-        File::open(self.file(ALIVE)).is_ok_and(|file| file.try_lock_shared().is_err())
+    pub(crate) fn is_helper_running(&self) -> bool {
+        File::open(self.file(HELPER_LOCK)).is_ok_and(|file| file.try_lock_shared().is_err())
     }
 }
 

@@ -40,6 +40,8 @@ pub struct Launch {
     pub log: PathBuf,
     /// The model, in the agent's own spelling.
     pub model: Option<String>,
+    /// How hard the model is to think, in the agent's own spelling. Only the built-in agents take it.
+    pub effort: Option<String>,
     /// Variables to set on top of this process's environment.
     pub env: Vec<(OsString, OsString)>,
     /// Variables of this process's environment to leave out.
@@ -56,13 +58,19 @@ pub struct Launch {
     pub read_only: bool,
     /// More arguments for the CLI.
     pub extra_args: Vec<String>,
-    /// A command that passes its further arguments to [`helper`](crate::helper). Windows need it.
+    /// A command that passes its further arguments to [`helper`](crate::helper). Windows and ACP need it.
     pub helper: Vec<OsString>,
     /// A command that a coding agent asks before each edit. See [`hook`](crate::hook).
     pub edit_hook: Vec<OsString>,
     /// A command that runs its further arguments, as under the [`guard`](crate::guard). The agent is
     /// started through it.
     pub wrapper: Vec<OsString>,
+    /// Set if `cwd` lies in a copy of a project, which the agent is to trust as far as it does the project.
+    pub project_copy: Option<crate::ProjectCopy>,
+    /// After this long at work with no output and no busy child, it is reported as [stalled](crate::Cause::Stall).
+    pub stall: Option<std::time::Duration>,
+    /// What it may spend, in millionths of a US dollar, if it [can limit that](Agent::limits_own_cost).
+    pub max_cost: Option<u64>,
 }
 
 impl Launch {
@@ -81,6 +89,7 @@ impl Launch {
             log: dir.join("output.log"),
             dir,
             model: None,
+            effort: None,
             env: Vec::new(),
             env_remove: Vec::new(),
             writable: Vec::new(),
@@ -92,6 +101,9 @@ impl Launch {
             helper: Vec::new(),
             edit_hook: Vec::new(),
             wrapper: Vec::new(),
+            project_copy: None,
+            stall: None,
+            max_cost: None,
         }
     }
 
@@ -107,6 +119,12 @@ impl Launch {
         self.make_paths_absolute()?;
         fs::read_dir(&self.cwd).context("work in", &self.cwd)?;
         let program = self.locate()?;
+        let host = if self.agent.speaks_acp() {
+            self.locate_helper()?;
+            &Host::Headless
+        } else {
+            host
+        };
         let mode = match host {
             Host::Headless => Mode::Headless,
             Host::Window(_) | Host::Split(_) => {
@@ -114,7 +132,7 @@ impl Launch {
                 Mode::Window
             }
         };
-        if Folder::at(&self.dir).helper_lives() {
+        if Folder::at(&self.dir).is_helper_running() {
             let dir = self.dir.display();
             return Err(Error::Invalid(format!(
                 "another launch still runs in {dir}"
@@ -190,7 +208,7 @@ impl Launch {
     fn locate_helper(&mut self) -> Result<()> {
         let Some(program) = self.helper.first_mut() else {
             return Err(Error::Invalid(
-                "a launch in a window needs a helper command".into(),
+                "a launch in a window, or of an ACP agent, needs a helper command".into(),
             ));
         };
         let missing = format!("the helper {} cannot be run", program.display());

@@ -1,7 +1,7 @@
 //! Starts coding agents, headless or in tmux, and reports what they do.
 //!
-//! An [`Agent`] is a command-line program: Claude Code, Codex, OpenCode, pi, `sh` or one of your
-//! own. A [`Launch`] gives it a folder and a prompt, and a [`Host`] is the place where it runs.
+//! An [`Agent`] is a command-line program: Claude Code, Codex, OpenCode, pi, `sh`, one that speaks
+//! the Agent Client Protocol, or one of your own. A [`Launch`] gives it a folder and a prompt, and a [`Host`] is the place where it runs.
 //! Starting a launch gives a [`Running`], and a short stream of [`Event`]s that reads the same for
 //! every agent and ends with [`Event::Exited`].
 //!
@@ -26,16 +26,23 @@
 //! A window outlives the process that opened it, so something of this crate has to run inside it.
 //! A program that uses tmux hosts forwards one hidden command to [`helper`] and names that command
 //! in [`Launch::helper`].
+//!
+//! Each launch, tmux command and refused write is a `tracing` event at the debug level. No event
+//! holds a prompt, a message or the value of an environment variable.
 
+mod acp;
 mod adapter;
 mod adopted;
 mod agent;
+mod deprecated;
 mod error;
 mod event;
+mod event_file;
 mod folder;
 pub mod guard;
 mod headless;
 pub mod hook;
+mod interruption;
 mod launch;
 mod lines;
 mod log;
@@ -43,14 +50,18 @@ mod os;
 mod processes;
 mod prompt;
 mod running;
+mod settings_file;
+mod silence;
 mod status;
 mod tmux;
 mod window;
 
+pub use adapter::ProjectCopy;
 pub use adopted::Adopted;
 pub use agent::Agent;
 pub use error::{Error, Result};
 pub use event::{Event, Exit, Tokens};
+pub use interruption::{Cause, Interruption};
 pub use launch::{Host, Launch};
 pub use processes::LAUNCH_MARK;
 pub use prompt::MAX_PROMPT_BYTES;

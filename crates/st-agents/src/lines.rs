@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-/// Longer JSON events are echoes of a prompt or of a tool's output, and are passed over.
+/// Longer JSON events only repeat a prompt or a tool's output, and are skipped.
 const MAX_LINE: usize = 1024 * 1024;
 
 /// Splits chunks into lines, keeping only the start of an overlong one.

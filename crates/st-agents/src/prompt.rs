@@ -1,5 +1,5 @@
-//! Gets a user's text to an agent unchanged: directly where the way can carry it, and as a pointer
-//! to a file where it cannot.
+//! Gets a user's text to an agent unchanged: directly if the argument, stdin or paste can carry it,
+//! and otherwise as a sentence that names a file.
 
 use std::fs::File;
 use std::io::Read;
@@ -43,7 +43,7 @@ pub(crate) fn check_size(bytes: &[u8], what: impl std::fmt::Display) -> Result<(
     Ok(())
 }
 
-/// The prompt as text, if a way that carries `limit` bytes can take it.
+/// The prompt as text, if it is UTF-8 without NUL and at most `limit` bytes long.
 pub(crate) fn as_text(bytes: &[u8], limit: usize) -> Option<&str> {
     let text = str::from_utf8(bytes)
         .ok()
@@ -53,7 +53,7 @@ pub(crate) fn as_text(bytes: &[u8], limit: usize) -> Option<&str> {
 
 /// Puts a line before text that a CLI would take for a flag, a subcommand, a slash command, a
 /// shell escape or a file.
-pub(crate) fn defuse(text: &str) -> String {
+pub(crate) fn prefix_if_special(text: &str) -> String {
     let special = |first: char| first.is_whitespace() || "-/!@#$&?".contains(first);
     if text.starts_with(special) || !text.trim().contains(char::is_whitespace) {
         format!("From the user:\n\n{text}")
@@ -62,7 +62,7 @@ pub(crate) fn defuse(text: &str) -> String {
     }
 }
 
-pub(crate) fn pointer(file: &Path) -> String {
+pub(crate) fn refer_to_file(file: &Path) -> String {
     let file = file.display();
     format!("Your instructions are in the file {file} . Read all of it, then do what it says.")
 }

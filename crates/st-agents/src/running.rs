@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::error::Context;
-use crate::folder::{Folder, ORDER, WINDOW};
+use crate::folder::{Folder, SPEC, WINDOW};
 use crate::status::Reporter;
 use crate::window::{self, Watch, Window};
 use crate::{Error, Event, Pane, Result, processes};
@@ -21,7 +21,7 @@ pub struct Running {
     folder: Folder,
     window: Option<(Window, Watch)>,
     muted: Arc<AtomicBool>,
-    all_told: Arc<(Mutex<bool>, Condvar)>,
+    all_reported: Arc<(Mutex<bool>, Condvar)>,
 }
 
 impl Running {
@@ -37,14 +37,17 @@ impl Running {
             folder,
             window,
             muted,
-            all_told: Arc::default(),
+            all_reported: Arc::default(),
         };
-        let all_told = Arc::clone(&running.all_told);
+        let all_reported = Arc::clone(&running.all_reported);
         thread::Builder::new()
             .spawn(move || {
                 report(reporter);
-                *all_told.0.lock().unwrap_or_else(PoisonError::into_inner) = true;
-                all_told.1.notify_all();
+                *all_reported
+                    .0
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner) = true;
+                all_reported.1.notify_all();
             })
             .context("watch", running.folder.path())?;
         Ok(running)
@@ -71,7 +74,8 @@ impl Running {
     }
 
     /// Sends a message to an agent in a window, other than `sh`. In the middle of a turn, a coding
-    /// agent queues it. What a paste cannot carry intact goes as a pointer to a file.
+    /// agent queues it. A message that a paste would change is written to a file, and the agent is
+    /// told to read that.
     ///
     /// Fails with [`Error::AtDialog`], having typed nothing, while a dialog is showing and before
     /// the first turn.
@@ -85,10 +89,10 @@ impl Running {
     pub fn stop(self) {
         // What cannot be ended now is left to a later `end_launch`, which reports it.
         let _ = end_launch(self.folder.path());
-        let (told, changed) = &*self.all_told;
-        let told = told.lock().unwrap_or_else(PoisonError::into_inner);
-        // Bounded, because the caller's function may itself be waiting for the caller.
-        drop(changed.wait_timeout_while(told, Duration::from_secs(5), |told| !*told));
+        let (reported, changed) = &*self.all_reported;
+        let reported = reported.lock().unwrap_or_else(PoisonError::into_inner);
+        // The wait is limited, because `on_event` may itself be waiting for the caller.
+        drop(changed.wait_timeout_while(reported, Duration::from_secs(5), |reported| !*reported));
     }
 }
 
@@ -103,8 +107,8 @@ impl Drop for Running {
 /// Any process may call it, any number of times.
 pub fn end_launch(dir: &Path) -> Result<()> {
     let folder = Folder::at(dir);
-    // A helper that has not read its order yet now never will.
-    folder.remove(ORDER)?;
+    // Keeps a helper that is only just starting from running the agent.
+    folder.remove(SPEC)?;
     window::ask_helper_to_stop(&folder);
     processes::end(&folder, None)?;
     match folder.load::<Window>(WINDOW)? {

@@ -1,19 +1,21 @@
-//! The state of a launch, and the events that tell a change of it. Events are differences
-//! between two states, which keeps them few and makes a late joiner no special case.
+//! The state of a launch, and the events that report its changes. Events are computed as the
+//! difference between two states, so there are few, and a process that rejoins late needs no
+//! special handling.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 use crate::lines::clip;
-use crate::{Event, Exit, Tokens};
+use crate::{Event, Exit, Interruption, Tokens};
 
 /// The most that is kept of a message.
 pub(crate) const MAX_SAID: usize = 8 * 1024;
-/// Within a turn, usage and messages are passed on at most this often.
-const PACE: Duration = Duration::from_secs(2);
+/// Within a turn, messages are passed on at most this often.
+const MIN_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Phase {
@@ -26,13 +28,21 @@ pub(crate) enum Phase {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Status {
     pub(crate) session: Option<String>,
     pub(crate) usage: Tokens,
     pub(crate) said: Option<String>,
     pub(crate) phase: Phase,
-    /// Turns begun, so that one which passed between two looks is still told.
+    /// How many turns have begun, so that a turn that starts and ends between two reads is still
+    /// reported.
     pub(crate) turns: u64,
+    pub(crate) model: Option<String>,
+    pub(crate) cost: Option<u64>,
+    pub(crate) denied: Vec<String>,
+    pub(crate) retrying: Option<String>,
+    pub(crate) is_in_background: bool,
+    pub(crate) interruption: Option<Interruption>,
 }
 
 impl Status {
@@ -55,14 +65,40 @@ impl Status {
             events.extend(self.session.clone().map(Event::Session));
         }
         let new_turn = self.turns != old.turns;
-        if new_turn || (self.phase == Phase::Working && old.phase != Phase::Working) {
+        let has_recovered = old.retrying.is_some() && self.retrying.is_none();
+        if new_turn
+            || (self.phase == Phase::Working && (old.phase != Phase::Working || has_recovered))
+        {
             events.push(Event::Working);
+        }
+        if self.model != old.model {
+            events.extend(self.model.clone().map(Event::Model));
+        }
+        // Before the tokens, so that they never seem to have no price.
+        if self.cost != old.cost {
+            events.extend(self.cost.map(Event::Cost));
         }
         if self.usage != old.usage {
             events.push(Event::Usage(self.usage));
         }
         if self.said != old.said {
             events.extend(self.said.clone().map(Event::Said));
+        }
+        events.extend(
+            self.denied
+                .iter()
+                .skip(old.denied.len())
+                .cloned()
+                .map(Event::Denied),
+        );
+        if self.retrying != old.retrying {
+            events.extend(self.retrying.clone().map(Event::Retrying));
+        }
+        if self.is_in_background && (new_turn || !old.is_in_background) {
+            events.push(Event::InBackground);
+        }
+        if new_turn || self.interruption != old.interruption {
+            events.extend(self.interruption.clone().map(Event::Interrupted));
         }
         if self.phase != Phase::Working && (new_turn || self.phase != old.phase) {
             events.extend(self.phase.event());
@@ -83,23 +119,27 @@ impl Phase {
     }
 }
 
-/// Holds back changes that only move the counters or the latest message.
+/// Holds back changes of the latest message alone. Tokens pass at once, since a budget may hang on them.
 #[derive(Default)]
-pub(crate) struct Pacer {
+pub(crate) struct Throttle {
     passed: Status,
     at: Option<Instant>,
 }
 
-impl Pacer {
+impl Throttle {
     /// How long until `status` is due; `None` if it holds nothing new.
     pub(crate) fn due_in(&self, status: &Status) -> Option<Duration> {
         let old = &self.passed;
-        let minor =
-            (&status.phase, status.turns, &status.session) == (&old.phase, old.turns, &old.session);
+        let said = old.said.clone();
+        let minor = *old
+            == Status {
+                said,
+                ..status.clone()
+            };
         let held = self
             .at
             .filter(|_| minor)
-            .map(|at| PACE.saturating_sub(at.elapsed()));
+            .map(|at| MIN_INTERVAL.saturating_sub(at.elapsed()));
         (status != old).then(|| held.unwrap_or_default())
     }
 
@@ -119,7 +159,7 @@ impl Pacer {
 /// Turns states into calls of the caller's function.
 pub(crate) struct Reporter {
     on_event: Box<dyn Fn(Event) + Send + Sync>,
-    told: Status,
+    reported: Status,
     /// Set once the caller no longer listens.
     pub(crate) muted: Arc<AtomicBool>,
 }
@@ -128,16 +168,16 @@ impl Reporter {
     pub(crate) fn new(on_event: impl Fn(Event) + Send + Sync + 'static) -> Self {
         Self {
             on_event: Box::new(on_event),
-            told: Status::default(),
+            reported: Status::default(),
             muted: Arc::default(),
         }
     }
 
     pub(crate) fn report(&mut self, status: &Status) {
-        self.tell(status.events_since(&self.told), status);
+        self.emit(status.events_since(&self.reported), status);
     }
 
-    /// Tells where things stand, and nothing of how they came about.
+    /// Reports the current state only, without the turns that led to it.
     pub(crate) fn replay(&mut self, status: &Status) {
         let facts = Status {
             phase: Phase::Starting,
@@ -146,16 +186,27 @@ impl Reporter {
         };
         let mut events = facts.events_since(&Status::default());
         events.extend(status.phase.event());
-        self.tell(events, status);
+        self.emit(events, status);
     }
 
-    fn tell(&mut self, events: Vec<Event>, status: &Status) {
+    fn emit(&mut self, events: Vec<Event>, status: &Status) {
         for event in events {
+            // The texts in events are the agent's own words, and stay out of the trace.
+            match &event {
+                Event::Working => debug!("the agent is working"),
+                Event::Idle => debug!("the agent is idle"),
+                Event::NeedsPerson(_) => debug!("the agent needs a person"),
+                Event::Exited(Exit::Success) => debug!("the launch succeeded"),
+                Event::Exited(Exit::Failed(_)) => debug!("the launch failed"),
+                Event::Exited(Exit::Vanished) => debug!("the agent's window is gone"),
+                Event::Interrupted(it) => debug!(cause = ?it.cause, "the agent is interrupted"),
+                _ => {}
+            }
             if !self.muted.load(Ordering::Relaxed) {
                 (self.on_event)(event);
             }
         }
-        self.told = status.clone();
+        self.reported = status.clone();
     }
 }
 
@@ -164,7 +215,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_turn_between_two_looks_is_still_told() {
+    fn a_turn_between_two_reads_is_still_reported() {
         let before = Status {
             phase: Phase::Idle,
             turns: 1,
@@ -174,17 +225,17 @@ mod tests {
         after.work();
         after.say("again");
         after.phase = Phase::Idle;
-        let told = [Event::Working, Event::Said("again".into()), Event::Idle];
-        assert_eq!(after.events_since(&before), told);
+        let reported = [Event::Working, Event::Said("again".into()), Event::Idle];
+        assert_eq!(after.events_since(&before), reported);
     }
 
     #[test]
     fn a_change_of_phase_is_never_held_back() {
-        let (mut pacer, mut status) = (Pacer::default(), Status::default());
+        let (mut throttle, mut status) = (Throttle::default(), Status::default());
         status.work();
-        assert!(pacer.admit(&status));
-        assert_eq!(pacer.due_in(&status), None);
+        assert!(throttle.admit(&status));
+        assert_eq!(throttle.due_in(&status), None);
         status.phase = Phase::Idle;
-        assert!(pacer.admit(&status));
+        assert!(throttle.admit(&status));
     }
 }

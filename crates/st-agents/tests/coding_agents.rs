@@ -4,7 +4,7 @@ mod common;
 
 use std::fs;
 
-use common::bench::Bench;
+use common::fixture::Fixture;
 use common::{AWKWARD, Run};
 use serde_json::json;
 use st_agents::{Error, Event, Exit, Host, Tokens};
@@ -15,10 +15,10 @@ fn awkward(start: &str, newline: &str, bytes: usize) -> String {
     format!("{start} {}the end;", line.repeat(bytes / line.len()))
 }
 
-fn works_commits_and_resumes(bench: &Bench, host: &Host) {
-    let feedback = bench.scratch.write("logs/feedback.md", "mind the gap");
-    let port = bench.model.url().rsplit(':').next().unwrap();
-    let marker = bench.model.script(
+fn works_commits_and_resumes(fixture: &Fixture, host: &Host) {
+    let feedback = fixture.scratch.write("logs/feedback.md", "mind the gap");
+    let port = fixture.model.url().rsplit(':').next().unwrap();
+    let marker = fixture.model.script(
         "work",
         [
             Turn::read(feedback.to_str().unwrap()),
@@ -26,7 +26,7 @@ fn works_commits_and_resumes(bench: &Bench, host: &Host) {
             Turn::shell("git add new.txt && git commit -m Added"),
             Turn::shell(format!(
                 "bash -c ': </dev/tcp/127.0.0.1/{port}' && echo online > {}",
-                bench.path("state/note").display()
+                fixture.path("state/note").display()
             )),
             Turn::say("All done.").usage(Usage {
                 input: 1000,
@@ -35,16 +35,16 @@ fn works_commits_and_resumes(bench: &Bench, host: &Host) {
             }),
         ],
     );
-    let mut first = bench.turn(bench.launch(&format!("Do it. {marker}")), host);
+    let mut first = fixture.turn(fixture.launch(&format!("Do it. {marker}")), host);
     assert_eq!(
-        bench.scratch.git(&["log", "-1", "--format=%s", "tree"]),
+        fixture.scratch.git(&["log", "-1", "--format=%s", "tree"]),
         "Added"
     );
     assert_eq!(
-        fs::read_to_string(bench.path("state/note")).unwrap(),
+        fs::read_to_string(fixture.path("state/note")).unwrap(),
         "online\n"
     );
-    let results = bench.last_request().tool_results();
+    let results = fixture.last_request().tool_results();
     assert!(results[0].contains("mind the gap"), "{results:?}");
     assert_eq!(first.said(), "All done.");
     assert_eq!(
@@ -59,19 +59,19 @@ fn works_commits_and_resumes(bench: &Bench, host: &Host) {
     assert!(first.log().contains("git commit -m Added") && first.log().contains("All done."));
     assert!(!first.log().contains(r#"{"type""#));
 
-    let again = bench.model.script(
+    let again = fixture.model.script(
         "again",
         [
             Turn::shell("git commit --allow-empty -m More"),
             Turn::say("Again."),
         ],
     );
-    let mut launch = bench.launch(&format!("Once more. {again}"));
+    let mut launch = fixture.launch(&format!("Once more. {again}"));
     launch.resume = Some(first.session());
-    let second = bench.turn(launch, host);
-    assert!(bench.last_request().user_text().contains("Do it."));
+    let second = fixture.turn(launch, host);
+    assert!(fixture.last_request().user_text().contains("Do it."));
     assert_eq!(
-        bench.scratch.git(&["log", "-1", "--format=%s", "tree"]),
+        fixture.scratch.git(&["log", "-1", "--format=%s", "tree"]),
         "More"
     );
     assert_eq!(
@@ -89,20 +89,20 @@ fn works_commits_and_resumes(bench: &Bench, host: &Host) {
 }
 
 fn headless_work(agent: &'static str) {
-    works_commits_and_resumes(&Bench::new(agent), &Host::Headless);
+    works_commits_and_resumes(&Fixture::new(agent), &Host::Headless);
 }
 
 fn window_work(agent: &'static str) {
-    let bench = Bench::new(agent);
-    works_commits_and_resumes(&bench, &bench.window());
+    let fixture = Fixture::new(agent);
+    works_commits_and_resumes(&fixture, &fixture.window());
 }
 
 fn headless_model_error_outside_git(agent: &'static str) {
-    let bench = Bench::untrusted(agent);
-    let marker = bench
+    let fixture = Fixture::untrusted(agent);
+    let marker = fixture
         .model
         .script("broken", [Turn::error(400, "the model broke")]);
-    let mut launch = bench.launch(&format!("Try. {marker}"));
+    let mut launch = fixture.launch(&format!("Try. {marker}"));
     let plain = Scratch::plain();
     launch.cwd = plain.project();
     let exit = Run::start(launch, &Host::Headless).exit();
@@ -113,50 +113,50 @@ fn headless_model_error_outside_git(agent: &'static str) {
 }
 
 fn headless_large_prompts(agent: &'static str) {
-    let bench = Bench::new(agent);
-    bench.model.script("default", [Turn::say("Read.")]);
+    let fixture = Fixture::new(agent);
+    fixture.model.script("default", [Turn::say("Read.")]);
     let large = awkward("/help", "\r\n", 1_000_000);
-    let run = bench.turn(bench.launch(&large), &Host::Headless);
-    assert!(bench.arrived_inline(&run, &large));
+    let run = fixture.turn(fixture.launch(&large), &Host::Headless);
+    assert!(fixture.arrived_inline(&run, &large));
 
     let huge = awkward("@all", "\r\n", 4 << 20);
-    let launch = bench.launch(&huge);
+    let launch = fixture.launch(&huge);
     let file = launch.dir.join("instructions.md").display().to_string();
     let read = match agent {
         "claude" => Turn::tool("Read", json!({"file_path": file, "limit": 5})),
         _ => Turn::read(file),
     };
-    bench.model.script("default", [read, Turn::say("Read.")]);
-    let run = bench.turn(launch, &Host::Headless);
-    assert!(!bench.arrived_inline(&run, &huge));
-    assert!(bench.last_request().tool_results()[0].contains(AWKWARD));
+    fixture.model.script("default", [read, Turn::say("Read.")]);
+    let run = fixture.turn(launch, &Host::Headless);
+    assert!(!fixture.arrived_inline(&run, &huge));
+    assert!(fixture.last_request().tool_results()[0].contains(AWKWARD));
 }
 
 fn window_unusual_prompts(agent: &'static str) {
-    let bench = Bench::new(agent);
-    bench.model.script("default", [Turn::say("Read.")]);
+    let fixture = Fixture::new(agent);
+    fixture.model.script("default", [Turn::say("Read.")]);
     for prompt in [
         awkward("/help", "\r\n", 1000),
         awkward("@all", "\n", 1_000_000),
     ] {
-        let run = bench.turn(bench.launch(&prompt), &bench.window());
-        bench.arrived_inline(&run, &prompt);
+        let run = fixture.turn(fixture.launch(&prompt), &fixture.window());
+        fixture.arrived_inline(&run, &prompt);
     }
 }
 
 fn window_conversation(agent: &'static str) {
-    let bench = Bench::new(agent);
-    let marker = bench.model.script("first", [Turn::say("First.")]);
+    let fixture = Fixture::new(agent);
+    let marker = fixture.model.script("first", [Turn::say("First.")]);
     let prompt = awkward(&format!("--help {marker}"), "\n\t", 40_000);
-    let run = bench.turn(bench.launch(&prompt), &bench.window());
-    assert!(bench.arrived_inline(&run, &prompt));
+    let run = fixture.turn(fixture.launch(&prompt), &fixture.window());
+    assert!(fixture.arrived_inline(&run, &prompt));
 
-    let marker = bench.model.script("second", [Turn::say("Second.")]);
+    let marker = fixture.model.script("second", [Turn::say("Second.")]);
     let message = awkward(&format!("/exit {marker}"), "\n", 40_000);
-    bench.tmux.run(&["copy-mode", "-t", run.pane().id()]);
+    fixture.tmux.run(&["copy-mode", "-t", run.pane().id()]);
     run.running().send(&message).unwrap();
     run.idle(2);
-    assert!(bench.arrived_inline(&run, &message));
+    assert!(fixture.arrived_inline(&run, &message));
 
     let rejoined = Run::rejoin(&run.dir);
     rejoined.idle(1);
@@ -171,37 +171,42 @@ fn window_conversation(agent: &'static str) {
         Event::Said("Second.".into()),
         Event::Idle,
     ];
-    assert_eq!(rejoined.events(), state);
+    let mut events = rejoined.events();
+    assert!(matches!(events.remove(1), Event::Model(_)));
+    assert_eq!(events, state);
 
     let escaping = "one\x1b[201~\r/exit\r\ttwo";
     rejoined.running().send(escaping).unwrap();
     run.idle(3);
-    assert!(!bench.arrived_inline(&run, escaping));
+    assert!(!fixture.arrived_inline(&run, escaping));
 
     let hold = Hold::new();
     let slow = [Turn::say("Slow.").held(&hold)];
     run.running()
-        .send(&format!("{} Wait for @", bench.model.script("slow", slow)))
+        .send(&format!(
+            "{} Wait for @",
+            fixture.model.script("slow", slow)
+        ))
         .unwrap();
     hold.wait_until_reached();
-    let broken = bench
+    let broken = fixture
         .model
         .script("broken", [Turn::error(400, "the model broke")]);
     run.running().send(&format!("Then fail. {broken}")).unwrap();
     hold.release();
     wait_until("the failed turn to end", || {
-        run.said().contains("the model broke") && run.events().last() == Some(&Event::Idle)
+        run.said().contains("the model broke") && run.phase() == Some(Event::Idle)
     });
 
-    bench.tmux.run(&["kill-pane", "-t", run.pane().id()]);
+    fixture.tmux.run(&["kill-pane", "-t", run.pane().id()]);
     assert_eq!(run.exit(), Exit::Vanished);
 }
 
 /// `keys` are what a person presses to trust the folder, each once the screen shows its text.
 fn trust_dialog(agent: &'static str, keys: &[(&str, &str)]) {
-    let bench = Bench::untrusted(agent);
-    let prompt = format!("Go. {}", bench.model.script("go", [Turn::say("Went.")]));
-    let run = Run::start(bench.launch(&prompt), &bench.window());
+    let fixture = Fixture::untrusted(agent);
+    let prompt = format!("Go. {}", fixture.model.script("go", [Turn::say("Went.")]));
+    let run = Run::start(fixture.launch(&prompt), &fixture.window());
     assert_eq!(
         run.needs_person(),
         format!("{agent} asks whether to trust this folder")
@@ -210,28 +215,28 @@ fn trust_dialog(agent: &'static str, keys: &[(&str, &str)]) {
         run.running().send("hello there"),
         Err(Error::AtDialog(_))
     ));
-    assert!(bench.model.requests().is_empty());
+    assert!(fixture.model.requests().is_empty());
     for (key, choice) in keys {
         wait_until(choice, || run.pane().capture().unwrap().contains(choice));
-        bench.press(&run, key);
+        fixture.press(&run, key);
     }
     wait_until("the first turn", || run.events().contains(&Event::Working));
     run.idle(1);
 
     // The answer holds for the repository, so the next worktree does not ask.
-    bench.scratch.git(&["worktree", "add", "-q", "../other"]);
-    let mut launch = bench.launch(&prompt);
-    launch.cwd = bench.path("other");
-    assert_eq!(bench.turn(launch, &bench.window()).said(), "Went.");
+    fixture.scratch.git(&["worktree", "add", "-q", "../other"]);
+    let mut launch = fixture.launch(&prompt);
+    launch.cwd = fixture.path("other");
+    assert_eq!(fixture.turn(launch, &fixture.window()).said(), "Went.");
 }
 
 /// `asking` is a step that the agent may not take unasked.
 fn permission_prompt(agent: &'static str, asking: fn(String) -> Turn) {
-    let bench = Bench::new(agent);
-    let outside = bench.path("outside.txt");
+    let fixture = Fixture::new(agent);
+    let outside = fixture.path("outside.txt");
     let steps = [asking(outside.display().to_string()), Turn::say("Allowed.")];
-    let prompt = format!("Go. {}", bench.model.script("ask", steps));
-    let run = Run::start(bench.launch(&prompt), &bench.window());
+    let prompt = format!("Go. {}", fixture.model.script("ask", steps));
+    let run = Run::start(fixture.launch(&prompt), &fixture.window());
     let why = run.needs_person();
     assert!(
         why.starts_with(&format!("{agent} asks for permission: ")),
@@ -243,8 +248,8 @@ fn permission_prompt(agent: &'static str, asking: fn(String) -> Turn) {
     ));
     assert!(!outside.exists());
     wait_until("the answer to be taken", || {
-        bench.press(&run, "Enter");
-        !matches!(run.events().last(), Some(Event::NeedsPerson(_)))
+        fixture.press(&run, "Enter");
+        !matches!(run.phase(), Some(Event::NeedsPerson(_)))
     });
     run.idle(1);
     assert!(outside.exists());
@@ -252,23 +257,23 @@ fn permission_prompt(agent: &'static str, asking: fn(String) -> Turn) {
     fs::remove_file(&outside).unwrap();
     run.running().send(&prompt).unwrap();
     wait_until("the prompt", || {
-        matches!(run.events().last(), Some(Event::NeedsPerson(_)))
+        matches!(run.phase(), Some(Event::NeedsPerson(_)))
     });
     wait_until("the prompt to be drawn", || {
         let screen = run.pane().capture().unwrap();
         screen.contains("esc to cancel") || screen.contains("Allow once")
     });
-    bench.press(&run, "Escape");
+    fixture.press(&run, "Escape");
     wait_until("the refusal to end the turn", || {
-        run.events().last() == Some(&Event::Idle)
+        run.phase() == Some(Event::Idle)
     });
     assert!(!outside.exists());
 }
 
 fn open_picker(agent: &'static str) {
-    let bench = Bench::new(agent);
-    let prompt = format!("Go. {}", bench.model.script("go", [Turn::say("Went.")]));
-    let run = bench.turn(bench.launch(&prompt), &bench.window());
+    let fixture = Fixture::new(agent);
+    let prompt = format!("Go. {}", fixture.model.script("go", [Turn::say("Went.")]));
+    let run = fixture.turn(fixture.launch(&prompt), &fixture.window());
     let (command, offer, menu) = match agent {
         "claude" => ("/model", "Switch model", "Select model"),
         "codex" => ("/model", "choose what model", "Select Model and Effort"),
@@ -276,7 +281,7 @@ fn open_picker(agent: &'static str) {
         _ => ("/model", "Select model", "Model Name"),
     };
     for (keys, text) in [(command, offer), ("Enter", menu)] {
-        bench.press(&run, keys);
+        fixture.press(&run, keys);
         wait_until(text, || run.pane().capture().unwrap().contains(text));
     }
     let refusal = run.running().send("hello there").unwrap_err();
@@ -285,32 +290,32 @@ fn open_picker(agent: &'static str) {
 }
 
 fn login(agent: &'static str) {
-    let bench = Bench::new(agent);
+    let fixture = Fixture::new(agent);
     for settings in [
         ".codex/config.toml",
         ".pi/agent/models.json",
         ".pi/agent/settings.json",
     ] {
-        fs::remove_file(bench.scratch.home().join(settings)).unwrap();
+        fs::remove_file(fixture.scratch.home().join(settings)).unwrap();
     }
-    let mut launch = bench.launch("Go on.");
+    let mut launch = fixture.launch("Go on.");
     launch
         .env
         .retain(|(name, _)| !name.to_string_lossy().ends_with("_API_KEY"));
-    let run = Run::start(launch, &bench.window());
+    let run = Run::start(launch, &fixture.window());
     assert_eq!(run.needs_person(), format!("{agent} asks you to log in"));
 }
 
 fn only_skips_permissions_when_asked(agent: &'static str) {
-    let bench = Bench::new(agent);
-    let outside = bench.path("outside.txt");
+    let fixture = Fixture::new(agent);
+    let outside = fixture.path("outside.txt");
     let steps = [
         Turn::write(outside.to_str().unwrap(), "x\n"),
         Turn::say("Tried."),
     ];
-    let prompt = format!("Go. {}", bench.model.script("go", steps));
+    let prompt = format!("Go. {}", fixture.model.script("go", steps));
     for skip in [false, true] {
-        let mut launch = bench.launch(&prompt);
+        let mut launch = fixture.launch(&prompt);
         launch.skip_permissions = skip;
         // Tests may run as root, whom Claude Code allows the flag only in a sandbox such as theirs.
         launch.env.push(("IS_SANDBOX".into(), "1".into()));
@@ -326,22 +331,22 @@ fn only_skips_permissions_when_asked(agent: &'static str) {
 }
 
 fn opencode_inline_config() {
-    let bench = Bench::new("opencode");
+    let fixture = Fixture::new("opencode");
     let config = r#"{ // mine
         "permission": "allow", "agent": {"build": {"prompt": "Speak like a pirate."}},
     }"#;
-    let outside = bench.path("outside.txt");
+    let outside = fixture.path("outside.txt");
     let steps = [
         Turn::write(outside.to_str().unwrap(), "x\n"),
         Turn::say("Arr."),
     ];
-    let mut launch = bench.launch(&format!("Go. {}", bench.model.script("go", steps)));
+    let mut launch = fixture.launch(&format!("Go. {}", fixture.model.script("go", steps)));
     launch
         .env
         .push(("OPENCODE_CONFIG_CONTENT".into(), config.into()));
-    bench.turn(launch, &bench.window());
+    fixture.turn(launch, &fixture.window());
     assert!(
-        bench
+        fixture
             .last_request()
             .body
             .to_string()

@@ -151,7 +151,7 @@ fn strays(scratch: &Scratch) -> [u32; 3] {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn what_an_agent_leaves_running_ends_before_its_exit_is_told() {
+fn what_an_agent_leaves_running_ends_before_its_exit_is_reported() {
     let scratch = Scratch::new();
     assert_eq!(run(script(&scratch, STRAYS)).exit(), Exit::Success);
     assert_eq!(strays(&scratch).map(is_running), [false; 3]);
@@ -191,4 +191,18 @@ fn a_process_that_drops_the_mark_is_spared_and_its_pipe_hangs_nobody() {
     );
     assert_eq!(run(script(&scratch, text)).exit(), Exit::Success);
     assert!(is_running(pid_in(&scratch, "free")));
+}
+
+#[test]
+fn an_agent_whose_environment_cannot_be_seen_is_ended_with_its_children() {
+    let scratch = Scratch::new();
+    let script = "sleep 1000 & echo $! >child; wait";
+    let run = run(launch(
+        &scratch,
+        custom(&["env", "-i", "/bin/sh", "-c", script]),
+        "",
+    ));
+    let child = pid_in(&scratch, "child");
+    end_launch(&run.dir).unwrap();
+    assert!(!is_running(child));
 }

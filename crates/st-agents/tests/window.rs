@@ -11,7 +11,7 @@ use common::{AWKWARD, Run, inside, is_running, launch, pid_in, script};
 use st_agents::{Agent, Error, Event, Exit, Host, end_launch};
 use st_test_support::{Scratch, Tmux, wait_until};
 
-fn bench() -> (Scratch, Tmux, Host) {
+fn fixture() -> (Scratch, Tmux, Host) {
     let scratch = Scratch::new();
     let tmux = Tmux::start(&scratch);
     let host = Host::Window(inside(&tmux));
@@ -29,7 +29,7 @@ fn show(tmux: &Tmux, target: &str, format: &str) -> String {
 #[test]
 #[ignore = "needs tmux; run cargo xtask test"]
 fn a_script_gets_the_callers_environment_and_leaves_its_screen_in_the_log() {
-    let (scratch, tmux, host) = bench();
+    let (scratch, tmux, host) = fixture();
     tmux.run(&["set-option", "-g", "remain-on-exit", "on"]);
     tmux.run(&["set-option", "-g", "default-shell", "/bin/false"]);
     tmux.run(&["set-environment", "-g", "STALE", "stale"]);
@@ -63,7 +63,7 @@ fn a_script_gets_the_callers_environment_and_leaves_its_screen_in_the_log() {
 #[test]
 #[ignore = "needs tmux; run cargo xtask test"]
 fn a_custom_agent_gets_messages_whole() {
-    let (scratch, _tmux, host) = bench();
+    let (scratch, _tmux, host) = fixture();
     let words = ["sh", "-c", "cat > heard", "{task_file}"];
     let agent = Agent::custom("mine", words.map(String::from).into()).unwrap();
     let run = Run::start(launch(&scratch, agent, "hi"), &host);
@@ -85,7 +85,7 @@ fn a_custom_agent_gets_messages_whole() {
 #[test]
 #[ignore = "needs tmux; run cargo xtask test"]
 fn titles_stay_text_and_focus_stays_and_renumbering_changes_nothing() {
-    let (scratch, tmux, host) = bench();
+    let (scratch, tmux, host) = fixture();
     tmux.run(&["set-option", "-g", "base-index", "1"]);
     tmux.run(&["set-option", "-g", "renumber-windows", "on"]);
     let focus = show(&tmux, "test:", "#{pane_id}");
@@ -116,7 +116,7 @@ fn titles_stay_text_and_focus_stays_and_renumbering_changes_nothing() {
 #[test]
 #[ignore = "needs tmux; run cargo xtask test"]
 fn eight_splits_fit_in_a_small_window() {
-    let (scratch, tmux, _) = bench();
+    let (scratch, tmux, _) = fixture();
     tmux.run(&["resize-window", "-t", "test:", "-x", "80", "-y", "24"]);
     let host = Host::Split(inside(&tmux));
     let focus = show(&tmux, "test:", "#{pane_id}");
@@ -130,7 +130,7 @@ fn eight_splits_fit_in_a_small_window() {
 #[test]
 #[ignore = "needs tmux; run cargo xtask test"]
 fn many_launches_at_once_share_one_new_session() {
-    let (scratch, tmux, _) = bench();
+    let (scratch, tmux, _) = fixture();
     let host = Host::Window(st_agents::Tmux::at(tmux.socket()));
     let _runs = thread::scope(|scope| {
         let starts =
@@ -142,8 +142,8 @@ fn many_launches_at_once_share_one_new_session() {
 
 #[test]
 #[ignore = "needs tmux; run cargo xtask test"]
-fn a_stranger_with_the_old_pane_id_is_left_alone() {
-    let (scratch, tmux, host) = bench();
+fn another_pane_with_the_old_id_is_left_alone() {
+    let (scratch, tmux, host) = fixture();
     let text = "setsid sh -c 'echo $$ > stray; exec sleep 600' & sleep 600";
     let mut run = Run::start(script(&scratch, text), &host);
     let (pane, stray) = (run.pane(), pid_in(&scratch, "stray"));
@@ -163,7 +163,7 @@ fn a_stranger_with_the_old_pane_id_is_left_alone() {
 #[test]
 #[ignore = "needs tmux; run cargo xtask test"]
 fn a_window_outlives_its_watcher_and_can_be_rejoined() {
-    let (scratch, _tmux, host) = bench();
+    let (scratch, _tmux, host) = fixture();
     let mut first = Run::start(
         script(&scratch, "until [ -e go ]; do sleep 0.02; done; echo went"),
         &host,
@@ -191,7 +191,7 @@ fn a_window_outlives_its_watcher_and_can_be_rejoined() {
 #[test]
 #[ignore = "needs tmux; run cargo xtask test"]
 fn a_killed_helper_leaves_no_agent_behind() {
-    let (scratch, _tmux, host) = bench();
+    let (scratch, _tmux, host) = fixture();
     let run = Run::start(
         script(
             &scratch,
@@ -216,7 +216,7 @@ fn a_killed_helper_leaves_no_agent_behind() {
 #[test]
 #[ignore = "needs tmux; run cargo xtask test"]
 fn a_failed_start_leaves_no_window() {
-    let (scratch, tmux, host) = bench();
+    let (scratch, tmux, host) = fixture();
     tmux.run(&["set-option", "-g", "remain-on-exit", "on"]);
     let program = scratch.write("broken", "#!/no/such/interpreter\n");
     fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
@@ -240,7 +240,7 @@ fn a_failed_start_leaves_no_window() {
 #[test]
 #[ignore = "needs tmux; run cargo xtask test"]
 fn a_tmux_server_that_inherited_the_mark_is_spared() {
-    let (scratch, tmux, _) = bench();
+    let (scratch, tmux, _) = fixture();
     tmux.run(&["kill-server"]);
     let socket = tmux.socket();
     wait_until("the server to exit", || {

@@ -12,12 +12,12 @@ use crate::commands::Cli;
 /// The script sets this when it calls.
 const VARIABLE: &str = "ST_COMPLETE";
 
-/// Each name, with a word about it.
+/// Lists the candidates, each with a short description.
 type Names = fn(&Project) -> Result<Vec<(String, String)>, Error>;
 
 /// If a shell is asking, this answers and ends the process.
 pub(crate) fn answer_the_shell() {
-    let with_names = || offer(Cli::command(), "");
+    let with_names = || add_candidates(Cli::command(), "");
     CompleteEnv::with_factory(with_names)
         .var(VARIABLE)
         .complete();
@@ -31,14 +31,14 @@ pub(crate) fn script(shell: &str) -> io::Result<String> {
 }
 
 /// `path` is how the command is typed after `st`.
-fn offer(command: Command, path: &str) -> Command {
+fn add_candidates(command: Command, path: &str) -> Command {
     let with_names = |arg: Arg| match names_for(path, arg.get_id().as_str()) {
         Some(names) => arg.add(ArgValueCandidates::new(move || candidates(names))),
         None => arg,
     };
     command.mut_args(with_names).mut_subcommands(|inner| {
         let path = format!("{path} {}", inner.get_name());
-        offer(inner, path.trim_start())
+        add_candidates(inner, path.trim_start())
     })
 }
 
@@ -46,7 +46,7 @@ fn names_for(path: &str, arg: &str) -> Option<Names> {
     Some(match (path.split_once(' ').unwrap_or((path, "")), arg) {
         (("", _), "run") | (("run", "use" | "rm"), "name") => runs,
         (("task", "create"), "name") => return None,
-        (("task", _), "name" | "deps") => tasks,
+        (("task", _), "name" | "names" | "deps" | "from") => tasks,
         (("worker", "restore"), "id") => trash,
         (("worker", _), "id" | "ids") => workers,
         (("attention", _), "id") => gates,
@@ -54,7 +54,7 @@ fn names_for(path: &str, arg: &str) -> Option<Names> {
     })
 }
 
-/// A shell has no place for an error, so there are then no names.
+/// Completion cannot show an error, so on any error there are no candidates.
 fn candidates(names: Names) -> Vec<CompletionCandidate> {
     let project = Environment::from_process().and_then(|mut environment| {
         let words = Vec::from_iter(std::env::args_os());

@@ -21,8 +21,8 @@ pub(crate) enum Exit {
     HeldBack = 4,
     /// Not decided yet. The work carries on.
     Undecided = 5,
-    /// `task wait`: only the caller can move things on.
-    CallersMove = 6,
+    /// `task wait`: nothing can start until the caller acts.
+    Blocked = 6,
     /// Ctrl-C. The work carries on.
     Interrupted = 130,
 }

@@ -18,7 +18,7 @@ pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub(crate) const CYAN: Style = AnsiColor::Cyan.on_default();
 
 /// How many files an error lists before it only counts the rest.
-const DETAILS: usize = 200;
+const MAX_DETAILS: usize = 200;
 
 pub(crate) fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", plain(text))
@@ -54,7 +54,7 @@ impl Ui {
                 text => anstream::stdout().write_all(format!("{text}\n").as_bytes()),
             }
         };
-        // The reader has seen enough, and the exit code should still say what happened.
+        // A closed pipe is not an error, and the exit code should still say what happened.
         written.or_else(|error| {
             if is_closed(&error) {
                 Ok(())
@@ -102,23 +102,25 @@ impl Ui {
     }
 }
 
-/// Data that is shown again when it changes: in its place on a terminal, and else after the last.
+/// Output that is shown again when it changes. On a terminal it replaces the last, and in a pipe it
+/// is appended.
 pub(crate) struct Screen {
     json: bool,
     shown: String,
 }
 
 impl Screen {
-    /// Says whether anybody still reads.
+    /// Returns false once the reader has closed the pipe.
     pub(crate) fn show<T: Serialize>(
         &mut self,
         data: &T,
         view: impl FnOnce(&T) -> String,
     ) -> io::Result<bool> {
         const CLEAR: &[u8] = b"\x1b[H\x1b[2J";
-        let text = match self.json {
-            true => serde_json::to_string(data)? + "\n",
-            false => format!("{}\n\n", view(data).trim_end()),
+        let text = if self.json {
+            serde_json::to_string(data)? + "\n"
+        } else {
+            format!("{}\n\n", view(data).trim_end())
         };
         if text == self.shown {
             return Ok(true);
@@ -150,7 +152,7 @@ impl RawOutput {
         }
     }
 
-    fn note<T>(&mut self, result: io::Result<T>) -> io::Result<T> {
+    fn note_if_closed<T>(&mut self, result: io::Result<T>) -> io::Result<T> {
         result.inspect_err(|error| self.closed = is_closed(error))
     }
 }
@@ -164,11 +166,11 @@ impl Write for RawOutput {
                 .try_for_each(|text| out.write_all(text)),
             None => out.write_all(bytes),
         };
-        self.note(written.map(|()| bytes.len()))
+        self.note_if_closed(written.map(|()| bytes.len()))
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.note(io::stdout().flush())
+        self.note_if_closed(io::stdout().flush())
     }
 }
 
@@ -178,7 +180,11 @@ fn is_closed(error: &io::Error) -> bool {
 
 /// Writes a line that is styled already to stderr. If that fails there is nowhere to say so.
 pub(crate) fn styled_line(line: &str) {
-    let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
+    // In one write, so that it is not torn by what another stream or process prints.
+    let choice = anstream::AutoStream::choice(&std::io::stderr());
+    let mut whole = anstream::AutoStream::new(Vec::new(), choice);
+    let _ = writeln!(whole, "{line}");
+    let _ = std::io::stderr().write_all(&whole.into_inner());
 }
 
 pub(crate) fn say(message: impl Display) {
@@ -203,7 +209,7 @@ pub(crate) fn error(cause: impl Display, details: &[String], advice: Option<Stri
     ));
 }
 
-/// Says why something cannot happen, where that is no fault.
+/// Says why something cannot happen, without the `error:` label.
 pub(crate) fn explain(error: &st_tasks::Error) {
     styled_line(&explained(error));
 }
@@ -218,11 +224,11 @@ fn explanation(cause: impl Display, details: &[String], advice: Option<String>) 
     lines.extend(
         details
             .iter()
-            .take(DETAILS)
+            .take(MAX_DETAILS)
             .map(|line| format!("  {}", plain(line))),
     );
-    if details.len() > DETAILS {
-        lines.push(format!("  and {} more", details.len() - DETAILS));
+    if details.len() > MAX_DETAILS {
+        lines.push(format!("  and {} more", details.len() - MAX_DETAILS));
     }
     lines.extend(advice.map(|advice| format!("{} {}", paint(CYAN, "hint:"), plain(advice))));
     lines.join("\n")

@@ -14,6 +14,7 @@ use crate::{Command, Facts, LocalRunner, MemoryFacts, People, Runner, Variables}
 pub struct Context {
     workspace: PathBuf,
     host: String,
+    runs_all_tests: bool,
     env: BTreeMap<OsString, OsString>,
     variables: Variables,
     runner: Arc<dyn Runner>,
@@ -28,6 +29,7 @@ impl Context {
         Self {
             workspace: workspace.into(),
             host: "local".to_owned(),
+            runs_all_tests: false,
             env: BTreeMap::new(),
             variables: Variables::new(),
             runner: Arc::new(LocalRunner::new()),
@@ -58,6 +60,17 @@ impl Context {
         }
     }
 
+    /// Has `cargo test` and nextest go on after a failure, for a caller that needs every test's result.
+    #[must_use]
+    pub fn with_all_tests(mut self, wanted: bool) -> Self {
+        self.runs_all_tests = wanted;
+        self
+    }
+
+    pub(crate) fn runs_all_tests(&self) -> bool {
+        self.runs_all_tests
+    }
+
     /// Sets what `${NAME}` stands for.
     #[must_use]
     pub fn with_variables(self, variables: Variables) -> Self {
@@ -76,7 +89,7 @@ impl Context {
         Self { facts, ..self }
     }
 
-    /// Sets the way to reviewers. Without one, a [`Human`](crate::Human) gate stays pending.
+    /// Sets how reviewers are asked. Without this, a [`Human`](crate::Human) gate stays pending.
     #[must_use]
     pub fn with_people(self, people: Arc<dyn People>) -> Self {
         self.with_service(people)

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 /// A JSON object of what a gate saw. Indexing with a key that it lacks gives `null`.
 ///
-/// It displays as `key: value` lines, texts of several lines last. Keys with nothing to say
+/// It displays as `key: value` lines, the list `failing` first and texts of several lines last. Keys with nothing to say
 /// (`null`, `false`, empty text) are left out there, and so are terminal escapes.
 ///
 /// ```
@@ -60,6 +60,17 @@ impl fmt::Display for Evidence {
             let lines: Vec<_> = match value {
                 Value::Null | Value::Bool(false) => continue,
                 Value::String(text) => printable_lines(text).collect(),
+                Value::Array(names) if key == "failing" => {
+                    let names = names
+                        .iter()
+                        .filter_map(Value::as_str)
+                        .flat_map(printable_lines);
+                    short.insert(
+                        0,
+                        format!("failing:\n  {}", Vec::from_iter(names).join("\n  ")),
+                    );
+                    continue;
+                }
                 other => printable_lines(&other.to_string()).collect(),
             };
             match lines.as_slice() {

@@ -1,6 +1,7 @@
 //! What every kind of gate has in common.
 
 use std::fmt::Debug;
+use std::path::PathBuf;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -37,10 +38,38 @@ pub trait Gate: Debug + Send + Sync {
         None
     }
 
+    /// The shell script that it runs, if any, from which a caller can tell the files that it relies on.
+    fn invocation(&self, _variables: &Variables) -> Option<Invocation> {
+        None
+    }
+
     /// Judges the work. A gate that cannot run fails, saying why.
     ///
     /// Dropping the future stops the check.
     async fn check(&self, context: &Context) -> Outcome;
+}
+
+/// A gate's shell script, and where that starts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Invocation {
+    /// The text for `sh -c`.
+    pub script: String,
+    /// Its folder. A relative path starts at the context's workspace.
+    pub dir: PathBuf,
+    /// Patterns of further files that the gate trusts, from the context's workspace.
+    pub checks: Vec<String>,
+}
+
+impl Invocation {
+    /// A script that starts in `dir`.
+    pub fn new(script: impl Into<String>, dir: impl Into<PathBuf>) -> Self {
+        Self {
+            script: script.into(),
+            dir: dir.into(),
+            checks: Vec::new(),
+        }
+    }
 }
 
 /// What a gate spends on a check, ordered from cheap to costly.
@@ -56,6 +85,6 @@ pub enum Stage {
     Command,
     /// Asks a language model.
     Model,
-    /// Asks a person.
+    /// Asks a person, or needs the work to be published.
     Person,
 }

@@ -9,12 +9,12 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use crate::kdl::Node;
-use crate::{Context, Evidence, Gate, Outcome, Stage, Template, Variables};
+use crate::{Context, Evidence, Gate, Outcome, Stage, Template, Variables, trace};
 
-/// The way to the people whom gates ask.
+/// Puts the questions of gates to people, and brings back their answers.
 #[async_trait]
 pub trait People: Debug + Send + Sync {
-    /// The answer, if there is one yet for the work as it is. Otherwise it sees to it that the
+    /// The answer, if there is one yet for the work as it is. Otherwise it makes sure that the
     /// question reaches its reviewer, and does not wait. The same question comes with every check.
     async fn ask(&self, question: &Question) -> io::Result<Option<Answer>>;
 }
@@ -109,7 +109,7 @@ impl Human {
         })
     }
 
-    async fn judge(&self, context: &Context) -> Result<Outcome, Box<dyn Error + Send + Sync>> {
+    async fn evaluate(&self, context: &Context) -> Result<Outcome, Box<dyn Error + Send + Sync>> {
         let expand = |text: &Template| text.expand(context.variables());
         let question = Question {
             gate: self.name.clone(),
@@ -139,15 +139,16 @@ impl Human {
         };
         let why = answer.reason.as_ref().map(|reason| format!(": {reason}"));
         let why = why.unwrap_or_default();
-        let (outcome, word) = match answer.approved {
-            true => (
+        let (outcome, word) = if answer.approved {
+            (
                 Outcome::pass(format!("{reviewer} approved{why}")),
                 "approved",
-            ),
-            false => (
+            )
+        } else {
+            (
                 Outcome::fail(format!("{reviewer} rejected it{why}")),
                 "rejected",
-            ),
+            )
         };
         Ok(outcome.with_evidence(evidence.with("answer", word).with("reason", answer.reason)))
     }
@@ -185,7 +186,8 @@ impl Gate for Human {
     }
 
     async fn check(&self, context: &Context) -> Outcome {
-        let outcome = self.judge(context).await;
-        outcome.unwrap_or_else(|why| Outcome::fail(format!("could not ask: {why}")))
+        let outcome = self.evaluate(context).await;
+        let outcome = outcome.unwrap_or_else(|why| Outcome::fail(format!("could not ask: {why}")));
+        trace::checked(self, context, outcome)
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! A [`Gate`] is one condition that work must meet. Checked in a [`Context`], which says where the
 //! work lies and how the world is reached, it gives an [`Outcome`]: a [`Verdict`], a one-line
-//! reason, and the [`Evidence`]. [`check_all`] checks many gates, from cheap to costly.
+//! reason, and the [`Evidence`]. [`check_all`] checks many gates, in the
+//! [`Order`] from cheap to costly.
 //!
 //! | Kind | In Rust | Reaches the world through |
 //! |---|---|---|
@@ -12,7 +13,10 @@
 //! | A model's verdict | [`llm::Judge`] | [`llm::Models`]; over HTTP with the feature `llm-http` |
 //! | A person's approval | [`Human`] | [`People`] |
 //!
-//! It needs a Unix system and a Tokio runtime with I/O and time enabled.
+//! A command's outcome has the [`TestResults`] that its runner printed, or wrote as JUnit XML.
+//!
+//! It needs a Unix system and a Tokio runtime with I/O and time enabled. Commands and verdicts are
+//! logged as debug events of [`tracing`], without variables, output or evidence.
 //!
 //! ```
 //! use st_gates::{Context, Verdict, check_all, kdl::Registry};
@@ -35,7 +39,8 @@
 //! # A kind of your own
 //!
 //! Implement [`Gate`], and tell the [`Registry`](kdl::Registry) how to read it. A check has no error
-//! type: a gate that cannot do its job fails and says why, so no caller can take trouble for a pass.
+//! type: a gate that cannot do its job fails and says why, so no caller can mistake an error for a
+//! pass. [`Registry::restore`](kdl::Registry::restore) makes a stored gate of your kind again.
 //!
 //! ```
 //! use st_gates::{Context, Evidence, Gate, Outcome, Stage, Verdict, async_trait, kdl::Registry};
@@ -141,12 +146,17 @@ mod human;
 pub mod kdl;
 pub mod llm;
 mod local;
+mod order;
 mod outcome;
 mod predicate;
 mod product;
 mod report;
+mod results;
 mod runner;
+mod script;
+mod secrets;
 mod template;
+mod trace;
 mod variables;
 
 /// The attribute that implementations of this crate's traits need.
@@ -156,11 +166,14 @@ pub use context::Context;
 pub use evidence::Evidence;
 pub use exec::Exec;
 pub use facts::{Facts, Fields, MemoryFacts};
-pub use gate::{Gate, Stage};
+pub use gate::{Gate, Invocation, Stage};
 pub use human::{Answer, Human, People, Question};
 pub use local::LocalRunner;
+pub use order::Order;
 pub use outcome::{Outcome, Verdict};
 pub use report::{Report, check_all};
+pub use results::{TestReader, TestResults, TestStatus};
 pub use runner::{Command, Ending, Finished, Runner};
+pub use script::{Script, Step};
 pub use template::{Template, TemplateError};
 pub use variables::Variables;

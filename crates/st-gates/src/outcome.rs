@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Evidence;
 use crate::evidence::printable_lines;
+use crate::{Evidence, TestResults};
 
 /// Whether a gate's condition is met.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -56,6 +56,9 @@ pub struct Outcome {
     pub reason: String,
     /// What the gate saw.
     pub evidence: Evidence,
+    /// The tests that it ran, if their results could be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestResults>,
     /// When to check again, for a pending gate that can only find out by asking.
     #[serde(skip)]
     pub retry_after: Option<Duration>,
@@ -74,6 +77,7 @@ impl Outcome {
             verdict,
             reason,
             evidence: Evidence::new(),
+            tests: None,
             retry_after: None,
             files: Vec::new(),
         }

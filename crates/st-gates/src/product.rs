@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use crate::kdl::Node;
-use crate::predicate::compare::{Operand, brief, lookup, same};
-use crate::{Context, Evidence, Fields, Gate, Outcome, Stage, Template, Variables};
+use crate::predicate::compare::{Operand, abbreviate, lookup, loosely_equal};
+use crate::{Context, Evidence, Fields, Gate, Outcome, Stage, Template, Variables, trace};
 
 /// Pending until the work has set each of the subject's fields. Its evidence has the `subject`,
 /// the fields that are `expected`, and those that were `found`.
@@ -46,35 +46,37 @@ impl Product {
         })
     }
 
-    async fn judge(&self, context: &Context) -> Result<Outcome, Box<dyn Error + Send + Sync>> {
+    async fn evaluate(&self, context: &Context) -> Result<Outcome, Box<dyn Error + Send + Sync>> {
         let subject = self.subject.expand(context.variables())?;
         let mut expected = Fields::new();
         for (path, value) in &self.fields {
             expected.insert(path.clone(), value.expand(context.variables())?);
         }
         let produced = Value::from(context.facts().produced(&subject).await?);
-        let standing = Value::from(context.facts().get(&subject).await?);
-        let fault = |(path, wanted): (&String, &Value)| match lookup(&produced, path) {
-            Some(found) if same(found, wanted) => None,
-            None if lookup(&standing, path).is_some() => Some(format!(
+        let existing = Value::from(context.facts().get(&subject).await?);
+        let mismatch = |(path, wanted): (&String, &Value)| match lookup(&produced, path) {
+            Some(found) if loosely_equal(found, wanted) => None,
+            None if lookup(&existing, path).is_some() => Some(format!(
                 "{path} is left over from before, and must be set to {wanted}"
             )),
-            found => Some(format!("{path} is {}, and must be {wanted}", brief(found))),
+            found => Some(format!(
+                "{path} is {}, and must be {wanted}",
+                abbreviate(found)
+            )),
         };
-        let faults = Vec::from_iter(expected.iter().filter_map(fault)).join("; ");
-        let outcome = match (&produced, faults.as_str()) {
+        let mismatches = Vec::from_iter(expected.iter().filter_map(mismatch)).join("; ");
+        let outcome = match (&produced, mismatches.as_str()) {
             (Value::Null, _) => {
-                let (claim, state) = match standing {
-                    Value::Null => (self.describe(context.variables()), "does not exist"),
-                    _ => (
-                        self.describe(context.variables()),
-                        "is left over from before",
-                    ),
+                let claim = self.describe(context.variables());
+                let state = if existing.is_null() {
+                    "does not exist"
+                } else {
+                    "is left over from before"
                 };
                 Outcome::pending(format!("needs {claim}, but it {state}"))
             }
             (_, "") => Outcome::pass(format!("{subject} was produced")),
-            _ => Outcome::pending(format!("in {subject}, {faults}")),
+            _ => Outcome::pending(format!("in {subject}, {mismatches}")),
         };
         let found = expected.keys().filter_map(|path| {
             let found = lookup(&produced, path)?;
@@ -123,7 +125,9 @@ impl Gate for Product {
     }
 
     async fn check(&self, context: &Context) -> Outcome {
-        let outcome = self.judge(context).await;
-        outcome.unwrap_or_else(|why| Outcome::fail(format!("could not check: {why}")))
+        let outcome = self.evaluate(context).await;
+        let outcome =
+            outcome.unwrap_or_else(|why| Outcome::fail(format!("could not check: {why}")));
+        trace::checked(self, context, outcome)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Gate, Outcome, Verdict};
+use crate::{Context, Gate, Order, Outcome, Verdict};
 
 /// Checks gates one at a time, from the cheapest [`Stage`](crate::Stage) to the costliest, and
 /// within a stage in the order given.
@@ -12,26 +12,22 @@ use crate::{Context, Gate, Outcome, Verdict};
 /// It stops at the first failure. After a pending gate it finishes that stage but starts no
 /// costlier one, so a person is asked only about work that has passed everything else.
 pub async fn check_all(gates: &[Arc<dyn Gate>], context: &Context) -> Report {
-    let mut gates: Vec<_> = gates.iter().collect();
-    gates.sort_by_key(|gate| gate.stage());
+    let mut gates = gates.to_vec();
+    Order::sort(&mut gates);
 
     let mut report = Report {
         outcomes: Vec::new(),
         unchecked: Vec::new(),
     };
-    let (mut failed, mut pending_stage) = (false, None);
+    let mut order = Order::new();
     for gate in gates {
         let name = gate.name().to_owned();
-        if failed || pending_stage.is_some_and(|stage| stage < gate.stage()) {
+        if !order.admits(gate.stage()) {
             report.unchecked.push(name);
             continue;
         }
         let outcome = gate.check(context).await;
-        match outcome.verdict {
-            Verdict::Pass => {}
-            Verdict::Fail => failed = true,
-            Verdict::Pending => pending_stage = Some(gate.stage()),
-        }
+        order.note(gate.stage(), outcome.verdict);
         report.outcomes.push((name, outcome));
     }
     report

@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+use crate::{TestReader, TestResults};
+
 /// Runs the commands of gates.
 #[async_trait]
 pub trait Runner: Debug + Send + Sync {
@@ -55,15 +57,20 @@ pub struct Finished {
     pub duration: Duration,
     /// Stdout and stderr as they were interleaved, shortened by the runner if long.
     pub output: String,
+    /// The tests in the output. A runner that shortens that should read all of it with a [`TestReader`].
+    pub tests: Option<TestResults>,
 }
 
 impl Finished {
-    /// The result of a command.
+    /// The result of a command, with the tests that `output` tells of.
     pub fn new(ending: Ending, duration: Duration, output: impl Into<String>) -> Self {
+        let (output, mut reader) = (output.into(), TestReader::new());
+        reader.push(output.as_bytes());
         Self {
             ending,
             duration,
-            output: output.into(),
+            output,
+            tests: reader.finish(),
         }
     }
 }

@@ -167,7 +167,7 @@ produces { resource "r"; resource "r" }
     insta::assert_snapshot!(String::from_iter(problems.as_slice().iter().map(line)), @r#"
     2:17 unknown variable `inptu.x` | did you mean `input.x`? (`$${inptu.x}` is literal)
     2:47 "soon" is not a duration | write it like "90s", "45m" or "1h30m"
-    2:55 unknown node `colour` in `gate` | use one of: exec, time-limit, host, workspace, env
+    2:55 unknown node `colour` in `gate` | use one of: exec, time-limit, host, workspace, report, checks, env
     3:10 `lmm` is not known here | did you mean `llm`?
     4:1 this gate lacks `token-budget` | add `token-budget 40000`
     4:1 this gate lacks `time-limit` | add `time-limit "5m"`

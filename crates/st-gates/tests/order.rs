@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use st_gates::Stage::{Command, Graph, Model, Person, Product};
 use st_gates::Verdict::{Fail, Pass, Pending};
-use st_gates::{Context, Gate, Outcome, Report, Stage, Verdict, async_trait, check_all};
+use st_gates::{Context, Gate, Order, Outcome, Report, Stage, Verdict, async_trait, check_all};
 
 type Row = (&'static str, Stage, Verdict);
 
@@ -88,6 +88,22 @@ async fn a_pending_gate_holds_back_costlier_stages_only() {
     assert_eq!((report.verdict(), &*asked), (Pending, "ab"));
     let (report, asked) = check(&[("a", Graph, Pending), ("b", Graph, Fail)]).await;
     assert_eq!((report.verdict(), &*asked), (Fail, "ab"));
+}
+
+#[test]
+fn the_cheapest_pending_stage_counts_in_whatever_order_verdicts_come() {
+    let mut order = Order::new();
+    order.note(Product, Pass);
+    assert_eq!((order.verdict(), order.pending_stage()), (Pass, None));
+    order.note(Graph, Pending);
+    order.note(Person, Pending);
+    assert_eq!(
+        (order.verdict(), order.pending_stage()),
+        (Pending, Some(Graph))
+    );
+    assert!(order.admits(Graph) && !order.admits(Command));
+    order.note(Graph, Fail);
+    assert!(order.verdict() == Fail && !order.admits(Product));
 }
 
 #[tokio::test]

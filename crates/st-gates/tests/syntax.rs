@@ -149,6 +149,54 @@ fn hostile_shapes_are_refused_without_a_stack_overflow() {
     }
 }
 
+const POSTPONED: &str = include_str!("inputs/postponed-steps.kdl");
+
+#[test]
+fn steps_that_are_commented_out_are_read_once() {
+    let reference = theirs(&KdlDocument::parse_v1(POSTPONED).unwrap());
+    assert_eq!(ours(POSTPONED).unwrap(), reference);
+    // A `;` before `}` is optional in KDL 2, and a string may span lines in KDL 1. Both may be used.
+    assert_eq!(ours(&POSTPONED.replace("; }", " }")).unwrap(), reference);
+}
+
+/// This is why the `kdl` crate does not read users' files. It reports an error each time it reads a
+/// step again, so their number measures its work. If this test fails, consider the crate again.
+#[test]
+fn the_kdl_crate_doubles_its_work_with_each_step_that_is_commented_out() {
+    for steps in [4, 6, 8, 10] {
+        let (end, _) = POSTPONED.match_indices("/-step").nth(steps).unwrap();
+        let valid = format!("{}}}\n", &POSTPONED[..end]);
+        // Trying KDL 1 first would not help with these two, since its parser refuses them.
+        let mixed = valid.replace("; }", " }");
+        let unclosed_quotes = valid.replace("\n  \"; }", " }").replace("\"\n    ", "\"");
+        assert!(KdlDocument::parse_v1(&mixed).is_err());
+        assert!(KdlDocument::parse_v1(&unclosed_quotes).is_err());
+        for text in [valid, mixed, unclosed_quotes] {
+            let errors = KdlDocument::parse_v2(&text).unwrap_err().diagnostics.len();
+            assert!(errors >= 1 << steps, "{errors} errors in {text}");
+        }
+    }
+}
+
+#[test]
+fn a_file_from_windows_reads_the_same() {
+    let text =
+        "// a\nstep \"a\" \\\n key=1 {\n  goal \"\"\"\n  b\n  c\n  \"\"\"\n  exec \"d\ne\"\n}\n";
+    let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    assert_eq!(ours(&saved).unwrap(), ours(text).unwrap());
+
+    let problems = Source::parse("it", &format!("{saved}step 10m\r\n")).unwrap_err();
+    let problem = &problems.as_slice()[0];
+    assert_eq!((problem.line, problem.column), (11, 6));
+}
+
+#[test]
+fn only_spaces_may_follow_the_opening_of_a_long_string() {
+    let goal = |after: &str| ours(&format!("goal \"\"\"{after}\n  a\n  \"\"\""));
+    assert_eq!(goal(" \t").unwrap(), goal("").unwrap());
+    assert_eq!(goal(" b").unwrap_err(), "this string is laid out wrongly");
+}
+
 #[test]
 fn a_missing_quote_is_blamed_on_its_own_line() {
     let text = "step \"a\" {\n  goal \"Do it.\n  title \"A\"\n}\n";

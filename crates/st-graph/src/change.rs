@@ -1,4 +1,4 @@
-//! Writing. Each method logs what it did, so nothing can change off the record.
+//! Writing. Each method logs what it did, in the same transaction.
 
 use std::ops::Deref;
 use std::time::SystemTime;
@@ -22,7 +22,7 @@ impl<'g> Change<'g> {
         Self { view }
     }
 
-    /// Makes a subject that depends on existing ones. This is the only way to make an edge.
+    /// Makes a subject that depends on existing ones.
     pub fn create(&self, name: &str, state: &str, depends_on: &[SubjectId]) -> Result<SubjectId> {
         if self.find(name)?.is_some() {
             return Err(Error::Exists(name.to_owned()));
@@ -31,12 +31,21 @@ impl<'g> Change<'g> {
         let sql = "INSERT INTO subjects (name, state) VALUES (?1, ?2)";
         self.run(sql, [name, state])?;
         let id = SubjectId(self.tx.last_insert_rowid());
-        for needed in depends_on {
-            let sql = "INSERT OR IGNORE INTO edges VALUES (?1, ?2)";
-            self.run(sql, [id.0, needed.0])?;
-        }
+        self.add_edges(id, depends_on)?;
         self.append(id, "created", &json!({ "name": name, "state": state }))?;
         Ok(id)
+    }
+
+    /// Replaces what a subject depends on, unless that would make a cycle.
+    pub fn set_dependencies(&self, id: SubjectId, depends_on: &[SubjectId]) -> Result<()> {
+        self.require(id)?;
+        depends_on.iter().try_for_each(|&id| self.require(id))?;
+        if let Some(cycle) = self.cycle_through(id, depends_on)? {
+            return Err(Error::Cycle(cycle));
+        }
+        self.run("DELETE FROM edges WHERE subject = ?1", [id.0])?;
+        self.add_edges(id, depends_on)?;
+        self.append(id, "dependencies", &json!(depends_on))
     }
 
     /// Gives a subject a name that no other has.
@@ -82,7 +91,8 @@ impl<'g> Change<'g> {
         self.append(id, kind, &serde_json::to_value(data)?)
     }
 
-    /// Removes a subject that nothing depends on, with its fields. Its name becomes free.
+    /// Removes a subject that nothing depends on, with its fields. Its name becomes free, and
+    /// its log stays.
     pub fn remove(&self, id: SubjectId) -> Result<()> {
         self.require(id)?;
         if let Some(dependent) = self.dependents(id)?.pop() {
@@ -94,13 +104,52 @@ impl<'g> Change<'g> {
         self.append(id, "removed", &Value::Null)
     }
 
+    /// As [`Change::remove`], and deletes the subject's log too. Only a `removed` entry is left,
+    /// which holds no name or text. [`crate::Graph::scrub`] clears the deleted bytes off the disk.
+    pub fn purge(&self, id: SubjectId) -> Result<()> {
+        self.remove(id)?;
+        self.delete_older_entries(id)
+    }
+
+    /// Deletes the logs of removed subjects whose last name started with `prefix`, as
+    /// [`Change::purge`] would have. It reads the whole log.
+    pub fn purge_removed(&self, prefix: &str) -> Result<()> {
+        // Beside `max`, SQLite takes the other columns from the row that has the maximum.
+        let sql = "SELECT subject FROM (
+                       SELECT subject, max(seq),
+                              json_extract(data, iif(kind = 'created', '$.name', '$')) AS name
+                       FROM log
+                       WHERE kind IN ('created', 'renamed')
+                         AND subject NOT IN (SELECT id FROM subjects)
+                       GROUP BY subject
+                   ) WHERE name >= ?1 AND name < ?1 || x'ff'";
+        for id in self.rows(sql, [prefix], |row| Ok(SubjectId(row.get(0)?)))? {
+            self.append(id, "removed", &Value::Null)?;
+            self.delete_older_entries(id)?;
+        }
+        Ok(())
+    }
+
     /// Makes everything in this change count, at once.
     pub fn commit(self) -> Result<()> {
         Ok(self.view.tx.commit()?)
     }
 
+    fn add_edges(&self, id: SubjectId, depends_on: &[SubjectId]) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO edges VALUES (?1, ?2)";
+        (depends_on.iter()).try_for_each(|needed| self.run(sql, [id.0, needed.0]).map(drop))
+    }
+
     fn require(&self, id: SubjectId) -> Result<()> {
         self.get(id)?.map(drop).ok_or(Error::NoSuchSubject)
+    }
+
+    /// Keeps the newest entry of the whole log. SQLite numbers a new row after the highest that is
+    /// there, so deleting that one would hand out its position again.
+    fn delete_older_entries(&self, id: SubjectId) -> Result<()> {
+        let sql = "DELETE FROM log WHERE subject = ?1 AND seq < (SELECT max(seq) FROM log)";
+        self.run(sql, [id.0])?;
+        Ok(())
     }
 
     fn append(&self, id: SubjectId, kind: &str, data: &Value) -> Result<()> {

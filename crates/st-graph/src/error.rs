@@ -28,6 +28,9 @@ pub enum Error {
     /// The subject cannot be removed while another one depends on it.
     #[error("{0} still depends on the subject")]
     DependedOn(String),
+    /// The dependencies would form a cycle. These are the names along it, with the first again at the end.
+    #[error("the dependencies would form a cycle: {}", .0.join(" -> "))]
+    Cycle(Vec<String>),
     /// A value could not be turned into JSON, or stored JSON does not fit the type asked for.
     #[error("a stored value does not fit: {0}")]
     Value(#[from] serde_json::Error),

@@ -1,12 +1,12 @@
 //! Subjects, their fields, dependency edges and an append-only log, on SQLite.
 //!
 //! A [`Subject`] has a unique name, a state and any number of JSON fields. A [`View`] reads one
-//! consistent moment of a [`Graph`]. A [`Change`] writes: each thing it does is logged in the same
+//! consistent snapshot of a [`Graph`]. A [`Change`] writes: each thing it does is logged in the same
 //! transaction, so the state and the log never disagree, and none of it counts before
 //! [`Change::commit`].
 //!
-//! A subject's dependencies are named when it is created and must exist by then. Every edge
-//! therefore points at something older, and no sequence of calls can make a cycle.
+//! A subject's dependencies must exist, and [`Change::set_dependencies`] refuses a cycle, so no
+//! sequence of calls can make one.
 //!
 //! ```
 //! use st_graph::Graph;
@@ -26,12 +26,16 @@
 //! # Ok::<(), st_graph::Error>(())
 //! ```
 //!
+//! The log outlives a removed subject. To delete one for good, call [`Change::purge`], commit, and
+//! call [`Graph::scrub`].
+//!
 //! Any number of processes may open one file. Readers never wait, and writers take turns.
 
 mod change;
 mod error;
 mod format;
 mod graph;
+mod order;
 mod view;
 
 pub use change::Change;

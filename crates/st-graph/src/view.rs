@@ -10,7 +10,9 @@ use serde_json::{Map, Value};
 use crate::error::Result;
 
 /// Identifies a subject for ever. A subject made later has a greater id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub struct SubjectId(pub(crate) i64);
 
 impl fmt::Display for SubjectId {
@@ -41,13 +43,14 @@ pub struct Entry {
     pub at: SystemTime,
     /// The subject that it is about.
     pub subject: SubjectId,
-    /// `created`, `renamed`, `state`, `field`, `removed`, or the kind given to [`crate::Change::note`].
+    /// `created`, `renamed`, `dependencies`, `state`, `field`, `removed`, or the kind given to [`crate::Change::note`].
     pub kind: String,
-    /// `{name, state}`, the new name, the new state, `{KEY: VALUE}`, null, or the note, in that order of kinds.
+    /// `{name, state}` for `created`, the new name for `renamed`, their ids for `dependencies`, the new state for `state`,
+    /// `{KEY: VALUE}` for `field`, null for `removed`, and otherwise the note.
     pub data: Value,
 }
 
-/// One consistent moment of a graph. Lists come oldest first.
+/// A consistent snapshot of a graph. Lists come oldest first.
 #[derive(Debug)]
 pub struct View<'g> {
     pub(crate) tx: Transaction<'g>,
@@ -104,6 +107,18 @@ impl<'g> View<'g> {
         self.subjects(sql, [id.0])
     }
 
+    /// Whether `id` depends directly on a subject that is in none of these states. It looks at the latest first,
+    /// and stops at the first that it finds.
+    pub fn depends_on_other_than(&self, id: SubjectId, states: &[&str]) -> Result<bool> {
+        let sql = subjects!(
+            "edges e JOIN subjects s ON s.id = e.needs WHERE e.subject = ?1 \
+             AND s.state NOT IN (SELECT value FROM json_each(?2)) ORDER BY e.needs DESC LIMIT 1"
+        );
+        Ok(!self
+            .subjects(sql, (id.0, serde_json::to_string(states)?))?
+            .is_empty())
+    }
+
     /// The subjects that depend directly on `id`.
     pub fn dependents(&self, id: SubjectId) -> Result<Vec<Subject>> {
         let sql = subjects!("edges e JOIN subjects s ON s.id = e.subject WHERE e.needs = ?1");
@@ -123,7 +138,7 @@ impl<'g> View<'g> {
         Ok(fields.into_iter().collect())
     }
 
-    /// Everything that happened to a subject. Its log outlives it.
+    /// Everything that happened to a subject. Its log outlives it, unless it is purged.
     pub fn log(&self, id: SubjectId) -> Result<Vec<Entry>> {
         let sql = "SELECT seq, at, subject, kind, data FROM log WHERE subject = ?1 ORDER BY seq";
         self.rows(sql, [id.0], entry)
@@ -173,7 +188,7 @@ impl<'g> View<'g> {
         Ok(subjects)
     }
 
-    fn rows<T>(
+    pub(crate) fn rows<T>(
         &self,
         sql: &str,
         params: impl Params,

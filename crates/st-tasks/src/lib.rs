@@ -1,12 +1,12 @@
-//! Tasks, workers, the scheduler and the verifier: every rule of `st`, with no face of its own.
+//! Tasks, workers, the scheduler and the verifier: every rule of `st`, with no user interface.
 //!
 //! A [`Project`] is the way in. A *task* declares work, what it depends on and the *gates* that
 //! decide whether it is done. A *run* is a set of tasks. A *worker* is one agent doing one task.
 //!
 //! There is no daemon. A method records a change in the graph and wakes the task's *supervisor*,
 //! a small detached process that runs the agent, the gates and the retries until the task ends.
-//! The program named in the [`Environment`] becomes one by calling [`supervise`] when its first
-//! argument is [`SUPERVISOR_COMMAND`].
+//! That process is your own program, so its `main` begins with [`run_internal`]. `examples/embed.rs`
+//! is a whole one, with a kind of gate of its own.
 //!
 //! ```
 //! use st_tasks::{Environment, Project, TaskState, Text, WorkOptions};
@@ -30,118 +30,66 @@
 //! assert_eq!(project.tasks(Some(TaskState::Ready))?.len(), 1);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! Decisions and the commands that are run are [`tracing`] events at the level `debug`.
 
-mod adopt;
-mod asks;
-mod attention;
-mod base;
-mod bell;
-mod clean;
-mod clearance;
+mod agent;
+mod api;
+mod commands;
 mod config;
 mod control;
-mod create;
-mod doctor;
-mod error;
-mod facts;
 mod fan;
-mod gates;
-mod ground;
-mod home;
-mod intent;
-mod lease;
-mod machine;
 mod merge;
-mod messages;
 mod mission;
-mod models;
-mod moved;
-mod name;
-mod news;
-mod obstacle;
-mod order;
-mod outfit;
-mod output;
-mod owns;
-mod ports;
-mod progress;
-mod project;
-mod prompt;
-mod reader;
+mod model;
+mod ownership;
+mod pulls;
 mod remote;
-mod repair;
-mod report;
-mod review;
-mod runs;
 mod schedule;
-mod site;
-mod skills;
-mod start;
+mod services;
 mod store;
 mod supervisor;
-mod task;
-mod text;
-mod transition;
-mod trash;
-mod trees;
-mod variables;
+mod sys;
 mod verify;
-mod vigil;
-mod wait;
-mod watch;
-mod workers;
+mod views;
+mod workspace;
 
-pub use asks::Answered;
-pub use attention::{Item, ItemKind};
-pub use clean::CleanOptions;
-pub use create::WorkOptions;
-pub use doctor::Finding;
-pub use error::{Error, ErrorKind};
-pub use facts::{Fact, FactChange};
-pub use fan::{FanSize, FanWorker, PickOptions, Picked};
-pub use gates::GateCheck;
-pub use machine::TaskState;
-pub use merge::{MergeOptions, Merged};
-pub use messages::Message;
-pub use mission::{MissionOptions, MissionSummary, check_mission, finish};
-pub use name::{Id, Name};
-pub use news::News;
-pub use owns::{Layer, Owns, Refusal, edit_hook, guard};
-pub use project::{Environment, Interrupter, Project};
-pub use reader::{Answer, AskOptions};
-pub use remote::{Machines, Relayed, relay, serve_machine};
-pub use report::{
-    AttemptReport, GateReport, Status, TaskReport, TaskSummary, WorkerState, WorkerSummary,
+pub use agent::Skill;
+pub use api::{InternalExit, Interrupter, Project, check_mission, finish, run_internal, supervise};
+pub use commands::{
+    AskOptions, DeliveredPlan, FollowOptions, Followed, Imported, Initialized, Message,
+    RemovedTasks, Resolve, StartOptions, WorkOptions,
 };
-pub use review::Review;
-pub use runs::RunSummary;
-pub use schedule::{RunEvent, RunOptions, RunOutcome};
-pub use skills::Skill;
+pub use control::CleanOptions;
+pub use control::inbox::{Item, ItemKind};
+pub use fan::{PickOptions, Picked};
+pub use merge::{MergeOptions, Merged, QueuedMerge, RevertOptions, Reverted};
+pub use mission::{
+    ChangedStep, Draft, DraftOptions, MissionOptions, MissionSummary, ReviseOptions, Revision,
+};
+pub use model::{
+    Budget, CommitStyle, Doing, Error, ErrorKind, FanSize, Id, Machines, Name, PauseReason, Proof,
+    PullError, PullScope, PullState, RoundOutcome, TaskState, Text, WorkerState,
+};
+pub use ownership::{Layer, Owns, Refusal, edit_hook, guard};
+pub use remote::{Relayed, relay, serve_machine};
+pub use schedule::{Next, RunEvent, RunOptions, RunOutcome};
+pub use services::{
+    AGENT_COMMAND, Answer, Environment, FINISH_COMMAND, GUARD_COMMAND, HOOK_COMMAND,
+    MACHINE_COMMAND, Placement, SUPERVISOR_COMMAND,
+};
 pub use st_agents::{Tokens, helper as agent_helper};
 pub use st_gates::kdl::{Problem, Problems};
 pub use st_gates::{Evidence, Fields, Verdict};
 pub use st_worktree::{Change, CommitId, DiffFormat, Tally, TreeId};
-pub use start::{Placement, StartOptions};
-pub use supervisor::supervise;
-pub use text::Text;
-pub use trash::Trashed;
-pub use trees::TreeSummary;
-pub use wait::Next;
-
-/// The first argument with which the program is to call [`supervise`]. The second is the task's id.
-pub const SUPERVISOR_COMMAND: &str = "__supervise";
-
-/// The first argument with which the program is to pass the rest to [`agent_helper`].
-pub const AGENT_COMMAND: &str = "__agent";
-
-/// The first argument with which the program is to call [`finish`]. The second is the run.
-pub const FINISH_COMMAND: &str = "__finish";
-
-/// The first argument with which the program is to pass the rest to [`guard()`].
-pub const GUARD_COMMAND: &str = "__guard";
-
-/// The first argument with which the program is to pass the rest to [`edit_hook`].
-pub const HOOK_COMMAND: &str = "__hook";
-
-/// The first argument with which the program is to pass the rest to [`serve_machine`].
-pub const MACHINE_COMMAND: &str = "__machine";
+pub use store::{
+    Answered, Comment, Fact, FactChange, MessageState, News, ReviewNotes, SentMessage,
+};
+pub use sys::Finding;
+pub use views::{
+    AttemptReport, FanWorker, FileStatus, GateCheck, GateReport, Preview, PreviewFile, PullRequest,
+    PullRequests, ReportedAttempt, ReportedCommit, ReportedFile, ReportedRound, ReportedTask,
+    Review, RunReport, RunSummary, SpaceUsed, Span, Spending, Status, TaskReport, TaskSummary,
+    TimeSpent, Trashed, TreeSummary, Whereabouts, WorkerSummary,
+};
+pub use workspace::BranchOptions;

@@ -3,10 +3,12 @@
 
 /** The least time between two updates, in milliseconds. */
 const PAUSE = 250;
-/** How often the page looks again while a worker runs, whose output and files raise no event. */
-const BUSY_PACE = 1000;
-/** The same otherwise, for edits that people make in a worktree. */
-const IDLE_PACE = 15000;
+/** How often the page polls while a worker runs, whose output and files raise no event. */
+const BUSY_INTERVAL = 1000;
+/** The same otherwise, for edits that people make in a worktree, a branch or a config. */
+const IDLE_INTERVAL = 5000;
+/** How long a button that has appeared under the pointer takes no click. */
+const SETTLE = 800;
 
 /**
  * @param {string} id
@@ -39,7 +41,7 @@ function problem(text) {
 }
 
 /**
- * Makes `old` like `fresh`, and keeps what the reader has typed, opened, focused and scrolled.
+ * Makes `old` like `fresh`, and keeps what the reader has typed, opened, focused, selected and scrolled.
  * @param {Element} old
  * @param {Element} fresh
  */
@@ -51,7 +53,8 @@ function morph(old, fresh) {
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  const follows = old.hasAttribute("data-follow") && old.scrollHeight - old.scrollTop - old.clientHeight < 24;
+  if (old.hasAttribute("data-steady")) return morphInPlace(old, fresh);
+  const follows = old.hasAttribute("data-follow") && !isSelected(old) && old.scrollHeight - old.scrollTop - old.clientHeight < 24;
   const wanted = new Set([null, ...[...fresh.children].map(idOf)]);
   for (const child of [...old.children]) if (!wanted.has(idOf(child))) child.remove();
 
@@ -63,13 +66,108 @@ function morph(old, fresh) {
       continue;
     }
     // What lies between is gone. Moving the match instead would lose the focus.
-    while (place && place !== match) place = dropped(place);
+    while (place && place !== match) place = removeAndNext(place);
     place = match.nextSibling;
     if (match instanceof Element && node instanceof Element) morph(match, node);
-    else if (match.nodeValue !== node.nodeValue) match.nodeValue = node.nodeValue;
+    else if (match instanceof Text) setText(match, node.nodeValue ?? "");
   }
-  while (place) place = dropped(place);
+  while (place) place = removeAndNext(place);
   if (follows) old.scrollTop = old.scrollHeight;
+}
+
+/**
+ * No child changes its place: a new one comes last, and one that is gone stays, closed.
+ * @param {Element} old
+ * @param {Element} fresh
+ */
+function morphInPlace(old, fresh) {
+  const open = new Map([...fresh.children].map((child) => [idOf(child), child]));
+  for (const child of old.children) {
+    const match = open.get(idOf(child));
+    open.delete(idOf(child));
+    if (match) morph(child, match);
+    else close(child);
+  }
+  old.append(...open.values());
+}
+
+/** @param {Element} item one that can no longer be answered */
+function close(item) {
+  item.classList.add("closed");
+  for (const button of item.querySelectorAll("form button")) button.setAttribute("disabled", "");
+}
+
+/** @param {Node} node */
+function isSelected(node) {
+  const selection = getSelection();
+  return selection?.type === "Range" && selection.containsNode(node, true);
+}
+
+/**
+ * Adding to a text keeps a selection in it. Any other change waits until that is gone.
+ * @param {Text} node
+ * @param {string} text
+ */
+function setText(node, text) {
+  if (text.startsWith(node.data)) node.appendData(text.slice(node.length));
+  else if (!isSelected(node)) node.data = text;
+}
+
+/** @type {{x: number, y: number} | undefined} */
+let pointer;
+/** The time until which nothing that a click would press is to be trusted. */
+let unsettledUntil = 0;
+
+/** @param {string} selector */
+function underPointer(selector) {
+  return (pointer && document.elementFromPoint(pointer.x, pointer.y)?.closest(selector)) ?? null;
+}
+
+/** @type {Map<string, string>} What has been typed and not sent, for a field that an update replaces. */
+const drafts = new Map();
+/** @type {WeakSet<Element>} */
+const prepared = new WeakSet();
+
+/**
+ * Changes the page so that what the pointer rests on stays there.
+ * @param {() => void} change
+ */
+function steadily(change) {
+  const [button, anchor] = [underPointer("button"), underPointer("form, .item") ?? document.querySelector("section.file:focus")];
+  const top = anchor?.getBoundingClientRect().top ?? -1;
+  change();
+  if (anchor?.isConnected && top >= 0 && top < innerHeight) scrollBy(0, anchor.getBoundingClientRect().top - top);
+  if (![null, button].includes(underPointer("button"))) {
+    unsettledUntil = performance.now() + SETTLE;
+    setTimeout(holdButtons, SETTLE + 1);
+  }
+  prepare();
+}
+
+/** Sets up what is new on the page. */
+function prepare() {
+  for (const element of document.querySelectorAll("[data-src]:not([aria-busy])")) nearby.observe(element);
+  for (const element of document.querySelectorAll("[data-follow], [data-draft]")) {
+    // An output that is folded away has no end to scroll to yet.
+    if (prepared.has(element) || !element.checkVisibility()) continue;
+    prepared.add(element);
+    if (element instanceof HTMLTextAreaElement) element.value ||= drafts.get(element.dataset.draft ?? "") ?? "";
+    else element.scrollTop = element.scrollHeight;
+  }
+  holdButtons();
+  document.dispatchEvent(new Event("st-updated"));
+}
+
+let isActing = false;
+
+/** Keeps buttons from acting while an action is under way, while the page is out of date, and until one has settled. */
+function holdButtons() {
+  const isCutOff = byId("link").hasChildNodes();
+  const unsettled = performance.now() < unsettledUntil ? underPointer("button") : null;
+  for (const button of document.querySelectorAll("form button:not([type=reset])")) {
+    if (isActing || isCutOff || button === unsettled) button.setAttribute("aria-disabled", "true");
+    else button.removeAttribute("aria-disabled");
+  }
 }
 
 /**
@@ -85,7 +183,7 @@ function idOf(node) {
  * @param {ChildNode} node
  * @returns {ChildNode | null} the one after it
  */
-function dropped(node) {
+function removeAndNext(node) {
   const next = node.nextSibling;
   node.remove();
   return next;
@@ -116,10 +214,6 @@ const nearby = new IntersectionObserver(
   { rootMargin: "600px" },
 );
 
-function watchPending() {
-  for (const element of document.querySelectorAll("[data-src]:not([aria-busy])")) nearby.observe(element);
-}
-
 /**
  * @param {Element} place
  * @param {string} address
@@ -130,13 +224,8 @@ async function fill(place, address) {
   const [parent, hadFocus] = [place.parentElement, place === document.activeElement];
   const lost = () => problem("This part could not be loaded. Is st web still running?");
   const content = await fetch(address).then(contentOf).catch(lost);
-  // A file that the reader has jumped to stays where it is, whatever grows above it.
-  const file = document.querySelector("section.file:focus");
-  const top = file?.getBoundingClientRect().top ?? -1;
-  place.replaceWith(content);
-  if (file && top >= 0 && top < innerHeight) scrollBy(0, file.getBoundingClientRect().top - top);
+  steadily(() => place.replaceWith(content));
   if (hadFocus) parent?.querySelector("button")?.focus({ preventScroll: true });
-  watchPending();
 }
 
 let [isStale, isUpdating, clock] = [false, false, 0];
@@ -154,17 +243,39 @@ async function update() {
   }
   isUpdating = false;
   clearTimeout(clock);
-  clock = window.setTimeout(update, document.body.hasAttribute("data-busy") ? BUSY_PACE : IDLE_PACE);
+  clock = window.setTimeout(update, document.body.hasAttribute("data-busy") ? BUSY_INTERVAL : IDLE_INTERVAL);
 }
 
+/** @param {Node | null} cause why the page is out of date, or null once it no longer is */
+function showCutOff(cause) {
+  const link = byId("link");
+  if (link.textContent === (cause?.textContent ?? "")) return;
+  link.replaceChildren(...(cause ? [cause] : []));
+  holdButtons();
+}
+
+let refreshes = 0;
+
 async function refresh() {
+  const number = ++refreshes;
   const address = new URL(document.body.dataset.again ?? location.href, location.href);
   address.searchParams.set("live", "1");
-  const fresh = new DOMParser().parseFromString(await (await fetch(address)).text(), "text/html");
+  const response = await fetch(address).catch(() => undefined);
+  if (!response) return showCutOff(problem("st web does not answer, so this page is out of date. If you have started it again, open the new address."));
+  if (response.status === 403) return showCutOff(problem("st web was started again, so this page is out of date. Open the address that it printed."));
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  // An answer that was overtaken would bring back what an action has just changed.
+  if (number !== refreshes) return;
+  // What is on the page stays, with all that has been typed there.
+  if (!response.ok && !document.body.hasAttribute("data-failed")) {
+    const cause = fresh.querySelector("main .notice") ?? problem(`st web answers with the status ${response.status}.`);
+    cause.prepend(Object.assign(document.createElement("b"), { textContent: "This page is out of date." }));
+    return showCutOff(cause);
+  }
   if (!fresh.getElementById("main")) return;
+  showCutOff(null);
   document.title = fresh.title;
-  morph(document.body, fresh.body);
-  watchPending();
+  steadily(() => morph(document.body, fresh.body));
 }
 
 /** @type {EventSource | undefined} */
@@ -175,50 +286,64 @@ function listen() {
   events?.close();
   if (document.hidden) return;
   events = new EventSource(document.body.dataset.events ?? "");
-  events.onmessage = () => {
-    byId("link").textContent = "";
-    void update();
-  };
-  events.onerror = () => {
-    byId("link").textContent = "Not connected to st web";
-  };
+  events.onmessage = events.onerror = () => void update();
 }
 
 /**
+ * The one before stays, so that a refusal does not hide the success that it follows.
+ * @param {Node} notice
+ */
+function report(notice) {
+  const outcome = byId("outcome");
+  const before = outcome.lastElementChild;
+  outcome.replaceChildren(...(before?.classList.contains("good") ? [before] : []), notice);
+  prepare();
+}
+
+/**
+ * A form with `data-quiet` only notes something. It holds up no other, and only its failure is reported.
  * @param {HTMLFormElement} form
  * @param {HTMLElement | null} button
  */
 async function submit(form, button) {
-  if (form.hasAttribute("aria-busy")) return;
-  const body = new URLSearchParams();
+  const isQuiet = form.hasAttribute("data-quiet");
+  const field = form.querySelector("textarea");
+  if (form.hasAttribute("aria-busy") || button?.hasAttribute("aria-disabled")) return;
+  if (button?.hasAttribute("data-needs-text") && !field?.value.trim()) {
+    field?.focus();
+    return report(problem("Say what is wrong. A rejection goes back to the worker with your reason, for another attempt."));
+  }
+  const body = new URLSearchParams(form.dataset.fields);
   for (const [name, value] of new FormData(form, button)) body.append(name, String(value));
   const label = button?.textContent ?? "";
   form.setAttribute("aria-busy", "true");
-  if (button) button.textContent = button.dataset.working ?? label;
-  const outcome = byId("outcome");
-  let isDone = false;
-  try {
-    const response = await fetch(form.getAttribute("action") ?? "", { method: "POST", body });
-    outcome.replaceChildren(await contentOf(response));
-    isDone = response.ok;
-  } catch {
-    outcome.replaceChildren(problem("No answer came from st web. Look at st status before you try again."));
-  }
+  if (button) button.textContent = form.dataset.working ?? label;
+  isActing ||= !isQuiet;
+  holdButtons();
+
+  const response = await fetch(form.getAttribute("action") ?? "", { method: "POST", body }).catch(() => undefined);
+  const answer = response ? await contentOf(response) : problem("No answer came from st web. Look at st status before you try again.");
   form.removeAttribute("aria-busy");
   if (button) button.textContent = label;
-  if (isDone) form.reset();
-  if (!isDone || !form.classList.contains("send")) outcome.focus();
+  if (response?.ok && field) {
+    drafts.delete(field.dataset.draft ?? "");
+    field.value = "";
+  }
+  if (response?.ok && isQuiet) {
+    form.dispatchEvent(new CustomEvent("st-noted", { bubbles: true, detail: answer }));
+    return void update();
+  }
+  // The buttons come back only once they show what the action has left.
+  await refresh().catch(() => undefined);
+  isActing &&= isQuiet;
+  report(answer);
+  if (!response?.ok || !form.classList.contains("send")) byId("outcome").focus({ preventScroll: true });
   void update();
 }
 
-/** @param {number} step 1 for the next file, and -1 for the one before */
-function goToFile(step) {
-  const files = [...document.querySelectorAll("section.file")];
-  const current = files.findIndex((file) => file.contains(document.activeElement));
-  const next = files[current < 0 ? 0 : current + step];
-  if (!(next instanceof HTMLElement)) return;
-  next.focus({ preventScroll: true });
-  next.scrollIntoView();
+function dismiss() {
+  if (byId("notices").contains(document.activeElement)) byId("main").focus({ preventScroll: true });
+  byId("outcome").replaceChildren();
 }
 
 document.addEventListener("submit", (event) => {
@@ -226,26 +351,39 @@ document.addEventListener("submit", (event) => {
   if (event.target instanceof HTMLFormElement) void submit(event.target, event.submitter);
 });
 
-document.addEventListener("click", ({ target }) => {
-  if (target instanceof HTMLElement && target.dataset.more) void fill(target, target.dataset.more);
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  if (!(target instanceof HTMLElement)) return;
+  // The second click of two is never an answer of its own.
+  if (event.detail > 1 && target.closest("form button")) event.preventDefault();
+  if (target === byId("dismiss")) dismiss();
+  if (target.matches("button[data-more]")) void fill(target.closest("[data-replaced]") ?? target, target.dataset.more ?? "");
+});
+
+document.addEventListener("pointermove", ({ clientX, clientY }) => {
+  pointer = { x: clientX, y: clientY };
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (target instanceof HTMLTextAreaElement && target.dataset.draft) drafts.set(target.dataset.draft, target.value);
 });
 
 document.addEventListener("keydown", (event) => {
   const { target, key } = event;
   if (target instanceof HTMLTextAreaElement) {
-    const button = target.form?.querySelector("[data-default]");
+    const button = target.form?.querySelector(".default");
     if (key === "Enter" && (event.ctrlKey || event.metaKey) && button instanceof HTMLElement) button.click();
-  } else if (event.ctrlKey || event.metaKey || event.altKey) {
-    return;
-  } else if (key === "j" || key === "k") {
-    goToFile(key === "j" ? 1 : -1);
-  } else {
+  } else if (key === "Escape") {
+    document.querySelector(".switcher")?.removeAttribute("open");
+    dismiss();
+  } else if (!event.ctrlKey && !event.metaKey && !event.altKey) {
     const link = document.querySelector(`[data-key="${CSS.escape(key)}"]`);
     if (link instanceof HTMLElement) link.click();
   }
 });
 
+document.addEventListener("toggle", prepare, true);
 document.addEventListener("visibilitychange", listen);
-for (const output of document.querySelectorAll("[data-follow]")) output.scrollTop = output.scrollHeight;
-watchPending();
+addEventListener("focus", () => void update());
+prepare();
 listen();

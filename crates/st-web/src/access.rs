@@ -1,4 +1,4 @@
-//! Who may ask, and what a browser may do with the answer. Every request passes through here.
+//! Access control and security headers. Every request passes through here.
 //!
 //! The token is in the address and not in a cookie, which a browser would also send to any other server
 //! on this machine, such as one that a worker runs.
@@ -62,12 +62,12 @@ fn admit(request: &Request, token: &str) -> Result<(), &'static str> {
     }
     let mut query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
     let given = query.find(|(name, _)| name == "token");
-    match given.is_some_and(|(_, given)| {
+    let has_token = given.is_some_and(|(_, given)| {
         constant_time_eq::constant_time_eq(given.as_bytes(), token.as_bytes())
-    }) {
-        true => Ok(()),
-        false => Err(
-            "Open the whole address that `st web` printed. Its token changes with each start.\n",
-        ),
+    });
+    if has_token {
+        Ok(())
+    } else {
+        Err("Open the whole address that `st web` printed. Its token changes with each start.\n")
     }
 }

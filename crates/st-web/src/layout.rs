@@ -13,7 +13,7 @@ const PORT: i32 = 22;
 
 pub(crate) struct Node {
     pub height: i32,
-    /// The places of its dependencies among the nodes. Each is lower than its own.
+    /// The indexes of its dependencies among the nodes. Each is lower than its own.
     pub deps: Vec<usize>,
 }
 
@@ -131,10 +131,10 @@ fn stack(slots: &mut [Slot]) {
                 .map(|&from| slots[from].top + slots[from].port);
             ports.sum::<i32>() / slots[index].from.len().max(1) as i32
         };
-        let mut wishes = Vec::from_iter(column.into_iter().map(|index| (level(index), index)));
-        wishes.sort();
+        let mut targets = Vec::from_iter(column.into_iter().map(|index| (level(index), index)));
+        targets.sort();
         let mut free = MARGIN;
-        for (level, index) in wishes {
+        for (level, index) in targets {
             let slot = &mut slots[index];
             slot.top = free.max(level - slot.port);
             free = slot.top + slot.height + GAP;

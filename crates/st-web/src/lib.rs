@@ -1,4 +1,4 @@
-//! The review page of `st`: the run as a graph, each worker, changes side by side, and the inbox.
+//! The review page of `st`: every run as a graph and a report, each worker, changes side by side, and the inbox.
 //!
 //! A [`Server`] listens on loopback and answers only requests that carry the token in its
 //! [address](Server::url). Every page is rendered here from what [`st_tasks`] reports, and every button is
@@ -13,6 +13,7 @@
 
 mod access;
 mod actions;
+mod excerpt;
 mod highlight;
 mod layout;
 mod links;
@@ -73,7 +74,11 @@ impl Server {
 
     /// The page's address. Whoever has it can merge and approve.
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}{}", self.port, self.app.links.run())
+        format!(
+            "http://127.0.0.1:{}{}",
+            self.port,
+            self.app.links.to("/", &[])
+        )
     }
 
     /// Serves for as long as the process lives.

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use st_tasks::Id;
+use st_tasks::{Id, Name};
 
 #[derive(Debug)]
 pub(crate) struct Links {
@@ -25,8 +25,21 @@ impl Links {
         format!("{path}?{}", encoded.finish())
     }
 
-    pub(crate) fn run(&self) -> String {
-        self.to("/", &[])
+    pub(crate) fn runs(&self) -> String {
+        self.to("/runs", &[])
+    }
+
+    /// Its graph, or its report once it has finished.
+    pub(crate) fn run(&self, run: &Name) -> String {
+        self.to("/", &[("run", run)])
+    }
+
+    pub(crate) fn graph(&self, run: &Name) -> String {
+        self.to("/graph", &[("run", run)])
+    }
+
+    pub(crate) fn report(&self, run: &Name) -> String {
+        self.to("/report", &[("run", run)])
     }
 
     pub(crate) fn inbox(&self) -> String {

@@ -1,7 +1,7 @@
 //! Telling open pages that they are out of date, and remembering which workers have changes.
 //!
-//! The graph wakes us when it changes. Output and files are not in it, so a page that shows a worker at work
-//! also looks again by the clock.
+//! The graph wakes us when it changes. Output and files are not in it, so a page that shows a
+//! running worker also polls.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -19,25 +19,25 @@ use tokio_stream::wrappers::WatchStream;
 
 use crate::routes::App;
 
-/// How long a look at a worktree is good for: while its worker is at work, and otherwise.
-const FRESH: [Duration; 2] = [Duration::from_millis(1500), Duration::from_secs(15)];
+/// How long a worktree's tally is cached: while its worker runs, and otherwise.
+const MAX_AGE: [Duration; 2] = [Duration::from_millis(1500), Duration::from_secs(15)];
 
 #[derive(Debug, Default)]
 pub(crate) struct Live {
     changed: watch::Sender<()>,
-    tallies: Mutex<HashMap<Id, Seen>>,
+    tallies: Mutex<HashMap<Id, Cached>>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Seen {
+struct Cached {
     tally: Option<Tally>,
     state: WorkerState,
-    /// `None` once it is in doubt.
+    /// When it was computed, or `None` once it has been invalidated.
     at: Option<Instant>,
 }
 
-impl Seen {
-    fn doubt(&mut self) {
+impl Cached {
+    fn invalidate(&mut self) {
         if self.state != WorkerState::Running && self.tally.is_some_and(|it| it.files > 0) {
             self.at = None;
         }
@@ -45,29 +45,31 @@ impl Seen {
 }
 
 impl Live {
-    fn tallies(&self) -> MutexGuard<'_, HashMap<Id, Seen>> {
+    fn tallies(&self) -> MutexGuard<'_, HashMap<Id, Cached>> {
         self.tallies.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// What a worker has changed, if anything. Unless it may `look`, that is as it was last seen.
+    /// What a worker has changed, if anything. Without `may_refresh`, only the cache is read.
     pub(crate) fn changes(
         &self,
         project: &Project,
         worker: &WorkerSummary,
-        look: bool,
+        may_refresh: bool,
     ) -> Option<Tally> {
-        let fresh = FRESH[usize::from(worker.state != WorkerState::Running)];
-        let is_good = |seen: &Seen| {
-            !look || (seen.state == worker.state && seen.at.is_some_and(|at| at.elapsed() < fresh))
+        let max_age = MAX_AGE[usize::from(worker.state != WorkerState::Running)];
+        let is_usable = |cached: &Cached| {
+            !may_refresh
+                || (cached.state == worker.state
+                    && cached.at.is_some_and(|at| at.elapsed() < max_age))
         };
-        let known = self.tallies().get(&worker.id).copied().filter(is_good);
+        let known = self.tallies().get(&worker.id).copied().filter(is_usable);
         let tally = match known {
-            Some(seen) => seen.tally,
-            None if look && worker.branch.is_some() => {
+            Some(cached) => cached.tally,
+            None if may_refresh && worker.branch.is_some() => {
                 let (tally, state) = (project.tally(&worker.id.to_string()).ok(), worker.state);
                 self.tallies().insert(
                     worker.id.clone(),
-                    Seen {
+                    Cached {
                         tally,
                         state,
                         at: Some(Instant::now()),
@@ -88,12 +90,13 @@ pub(crate) fn follow(app: Arc<App>) {
             // The page reports what is wrong with the project when it next asks.
             let _ = Project::open(app.environment.clone()).and_then(|project| {
                 project.watch(|| {
-                    // A merge or a clean changes what a worker at rest has, and not its state.
-                    app.live.tallies().values_mut().for_each(Seen::doubt);
+                    // A merge or a clean changes a finished worker's tally, though not its state.
+                    app.live.tallies().values_mut().for_each(Cached::invalidate);
                     app.live.changed.send_replace(());
                     ControlFlow::<()>::Continue(())
                 })
             });
+            app.live.changed.send_replace(());
             std::thread::sleep(Duration::from_secs(1));
         }
     });

@@ -9,7 +9,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::error::Doing;
+use tracing::debug;
+
+use crate::error::Context;
 use crate::git::Git;
 use crate::index::PrivateIndex;
 use crate::obstacles::{self, Edit, Node};
@@ -27,7 +29,7 @@ const REFUSALS: [&str; 5] = [
 /// In the git folder while a merge is under way, with the backup and the plan.
 const JOURNAL: &str = "st-merge";
 
-/// What a merge is to do. Dropping it says that there is nothing left to recover.
+/// The record of a merge in progress. Dropping it deletes it: nothing is left to recover.
 pub(crate) struct Journal(PathBuf);
 
 impl Journal {
@@ -62,18 +64,18 @@ pub(crate) fn is_under_way(git: &Git) -> bool {
     git.git_dir.join(JOURNAL).exists()
 }
 
-/// Deals with the journal of a killed process. The caller has the sole right to merge.
+/// Finishes or undoes the merge of a killed process. The caller holds the merge lock.
 pub(crate) fn recover(git: &Git) -> Result<()> {
     if !is_under_way(git) {
         return Ok(());
     }
-    git.await_writers();
+    git.wait_for_writers();
     let dir = git.git_dir.join(JOURNAL);
     let plan = fs::read_to_string(dir.join("plan")).unwrap_or_default();
     let words = plan
         .strip_suffix('\n')
         .map(|plan| Vec::from_iter(plan.split(' ')));
-    // If the user has moved on since, what they see is theirs.
+    // If the user has committed or switched branch since, their files are left alone.
     if let Some([head, target, tree, branch]) = words.as_deref()
         && git.head()?.as_str() == *head
         && git.branch()?.unwrap_or_default() == *branch
@@ -87,10 +89,13 @@ pub(crate) fn recover(git: &Git) -> Result<()> {
         let mut pending =
             Vec::from_iter(edits.iter().filter(|edit| differing.contains(&edit.path)));
         if pending.is_empty() {
-            // The merge was cleared, and git writes the index last.
+            // Git writes the index last, so all files are merged and only the branch has to move.
+            debug!(dir = ?git.root, %target, "finishing an interrupted merge");
             git.swap_ref("HEAD", &target, Some(&head), "st: finish a merge")?;
         } else {
-            // Git itself was killed, or never began. Only what is just as the merge wrote it is taken back.
+            // Git itself was killed, or never started. A file that the user has edited since stays;
+            // the others are restored.
+            debug!(dir = ?git.root, %target, "undoing an interrupted merge");
             let is_file = |edit: &&&Edit| !disk::is_folder(&git.root.join(&edit.path));
             let paths = pending.iter().filter(is_file).map(|edit| &edit.path);
             index
@@ -131,15 +136,18 @@ pub(crate) fn switch(
     );
     // `read-tree` takes any file whose times have changed for an edited one. With `-q` this
     // would not say that it failed on the lock; without, it answers "no" if anything is edited.
-    git.call("update-index")
-        .args(["--ignore-submodules", "--refresh"])
-        .shielded()
-        .answer()?;
+    let index = (git.reader()).and_then(|it| it.index(&git.git_dir.join("index")));
+    if !index.is_some_and(|it| it.are_untouched(&git.root, |path| stamps.contains_key(path))) {
+        git.call("update-index")
+            .args(["--ignore-submodules", "--refresh"])
+            .own_process_group()
+            .yes_or_no()?;
+    }
 
     let Err(error) = git
         .call("read-tree")
         .args(["-m", "-u", from.as_str(), to.as_str()])
-        .shielded()
+        .own_process_group()
         .run()
     else {
         return Ok(());
@@ -163,7 +171,8 @@ pub(crate) fn switch(
     Err(error)
 }
 
-/// Tells a file from one that took its place. A backup on another file system is a mere copy.
+/// Times and size, which show whether git has replaced a file. Comparing inodes with the backup
+/// would not work when that is a copy on another file system.
 type Stamp = Option<(Option<SystemTime>, Option<SystemTime>, u64)>;
 
 fn stamp(file: &Path) -> Stamp {
@@ -197,7 +206,7 @@ fn roll_back(
             .ancestors()
             .filter(|folder| !folder.as_os_str().is_empty())
         {
-            // Only an empty one goes.
+            // This fails, as it should, unless the folder is empty.
             let _ = fs::remove_dir(root.join(folder));
         }
     }

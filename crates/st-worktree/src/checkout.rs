@@ -1,14 +1,15 @@
 //! The user's own working tree: finding it, and questions about its history.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use gix_discover::repository::Kind;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Doing;
-use crate::git::Git;
-use crate::{CommitId, Error, Result, TreeId};
+use crate::error::Context;
+use crate::git::{self, Git};
+use crate::private::PrivateGit;
+use crate::{CommitId, Error, Result, TreeId, disk};
 
 /// One working tree of the user's: the main one, a linked one, a submodule's, or a folder without git.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +19,9 @@ pub struct Checkout {
     pub(crate) common_dir: PathBuf,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) shadow: Option<crate::shadow::Shadow>,
+    /// The branch that it stands for, whatever is checked out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) fixed_branch: Option<String>,
 }
 
 impl Checkout {
@@ -66,24 +70,26 @@ impl Checkout {
             Err(_) if dot_git.is_dir() => return Ok(None),
             Err(_) => return Err(Error::Unlinked { path: root.into() }),
         };
-        let common = gix_discover::path::from_plain_file(&git_dir.join("commondir"));
-        let common_dir = git_dir.join(common.transpose().at("read", &git_dir)?.unwrap_or_default());
+        let common_dir = git::common_dir_of(&git_dir).at("read", &git_dir)?;
+        let git_dir = git_dir.canonicalize().at("open", &git_dir)?;
+        let common_dir = PrivateGit::holding(&git_dir).map_or(common_dir, |it| it.shared);
         Ok(Some(Self {
             root: root.into(),
-            git_dir: git_dir.canonicalize().at("open", &git_dir)?,
+            git_dir,
             common_dir: common_dir.canonicalize().at("open", &common_dir)?,
             shadow: None,
+            fixed_branch: None,
         }))
     }
 
     /// Links its worktrees to the repository again, once that has been moved.
     pub fn relink(&self) -> Result<()> {
-        let _turn = crate::registry::Registry::lock(self)?;
-        // It says no for a worktree that was deleted by hand, and mends the others all the same.
+        let _lock = crate::registry::Registry::lock(self)?;
+        // Git exits with 1 if a worktree was deleted by hand, but still repairs the others.
         self.repository()
             .call("worktree")
             .arg("repair")
-            .answer()
+            .yes_or_no()
             .map(drop)
     }
 
@@ -103,39 +109,48 @@ impl Checkout {
     }
 
     pub(crate) fn git(&self) -> Git {
-        match self.is_shadow() {
-            true => Git::explicit(&self.root, &self.git_dir),
-            false => Git::at(&self.root, &self.git_dir),
+        if self.is_shadow() {
+            Git::explicit(&self.root, &self.git_dir)
+        } else {
+            Git::at(&self.root, &self.git_dir)
         }
     }
 
-    /// For work on the repository as a whole, which outlives a linked working tree.
+    /// Git for commands that need no files. It works even after a linked working tree is deleted.
     pub(crate) fn repository(&self) -> Git {
-        if !self.is_shadow() && self.root.join(".git").exists() {
+        let is_private = PrivateGit::holding(&self.git_dir).is_some();
+        if !self.is_shadow() && !is_private && self.root.join(".git").exists() {
             self.git()
         } else {
-            Git::explicit(self.resting_place(), self.resting_place())
+            Git::explicit(self.repository_dir(), self.repository_dir())
         }
     }
 
-    /// The commit that is checked out, or [`Error::NoCommit`].
+    /// The commit that is checked out, or [`Error::NoCommit`]. See also [`fixed_to`](Self::fixed_to).
     pub fn head(&self) -> Result<CommitId> {
-        match self.is_shadow() {
-            true => self.repository().head(),
-            false => self.git().head(),
+        if let Some(branch) = &self.fixed_branch {
+            let gone = || Error::NoBranch {
+                branch: branch.clone(),
+            };
+            self.tip(branch)?.ok_or_else(gone)
+        } else if self.is_shadow() {
+            self.repository().head()
+        } else {
+            self.git().head()
         }
     }
 
     /// The short name of the branch that is checked out, unless `HEAD` is detached or this is a
     /// shadow.
     pub fn branch(&self) -> Result<Option<String>> {
-        match self.is_shadow() {
-            true => Ok(None),
-            false => self.git().branch(),
+        if self.is_shadow() || self.fixed_branch.is_some() {
+            Ok(self.fixed_branch.clone())
+        } else {
+            self.git().branch()
         }
     }
 
-    /// Whether git knows whose name to commit in. A shadow has one of its own.
+    /// Whether git has an author and a committer to commit as. A shadow always has.
     pub fn has_identity(&self) -> bool {
         let knows = |who| !self.git().call("var").arg(who).refuses();
         self.is_shadow() || (knows("GIT_AUTHOR_IDENT") && knows("GIT_COMMITTER_IDENT"))
@@ -151,12 +166,27 @@ impl Checkout {
         self.repository().contains(descendant, ancestor)
     }
 
+    /// Whether one of `descendants` [contains](Self::contains) `ancestor`.
+    pub fn any_contains(&self, descendants: &[&CommitId], ancestor: &CommitId) -> Result<bool> {
+        let git = self.repository();
+        if let Some(answer) = (git.reader()).and_then(|it| it.any_contains(descendants, ancestor)) {
+            return Ok(answer);
+        }
+        let others = String::from_iter(descendants.iter().map(|it| format!("^{it}\n")));
+        let call = git.call("rev-list").args(["--max-count=1", "--stdin"]);
+        Ok(call
+            .input(format!("{ancestor}\n{others}"))
+            .bytes()?
+            .is_empty())
+    }
+
     /// The files of a commit.
     pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
         self.repository().tree_of(commit)
     }
 
-    /// The paths that differ between two trees. A file that was moved has both of its own.
+    /// The paths that differ between two trees. A moved file appears under its old and its new
+    /// path.
     pub fn changed(&self, from: &TreeId, to: &TreeId) -> Result<Vec<PathBuf>> {
         self.repository().changed(from, to)
     }
@@ -164,26 +194,33 @@ impl Checkout {
     /// The top folders of this working tree and of the repository's others.
     pub fn working_trees(&self) -> Vec<PathBuf> {
         let entries = std::fs::read_dir(self.common_dir.join("worktrees"));
+        // Most lie side by side, so the way to them is resolved once.
+        let mut resolved = HashMap::new();
         let linked = entries.into_iter().flatten().flatten().filter_map(|entry| {
-            let link = std::fs::read_to_string(entry.path().join("gitdir")).ok()?;
-            entry
-                .path()
-                .join(link.trim_end())
-                .parent()?
-                .canonicalize()
-                .ok()
+            let link =
+                String::from_utf8(disk::read_short(&entry.path().join("gitdir")).ok()?).ok()?;
+            let dot_git = entry.path().join(link.trim_end());
+            let root = dot_git.parent()?;
+            let (Some(above), Some(name), true) =
+                (root.parent(), root.file_name(), disk::is_folder(root))
+            else {
+                return root.canonicalize().ok();
+            };
+            let above =
+                (resolved.entry(above.to_owned())).or_insert_with(|| above.canonicalize().ok());
+            Some(above.as_ref()?.join(name))
         });
-        let main = self
-            .common_dir
-            .parent()
-            .filter(|_| self.common_dir.ends_with(".git"));
-        let all = linked
-            .chain(main.map(Into::into))
-            .chain([self.root.clone()]);
+        let all = linked.chain([self.main_root().into(), self.root.clone()]);
         BTreeSet::from_iter(all).into_iter().collect()
     }
 
-    /// The ignore files that lie outside the working tree, strongest first.
+    /// The top folder of the working tree that holds the repository, or else of this one.
+    pub fn main_root(&self) -> &Path {
+        let holder = self.common_dir.parent();
+        (holder.filter(|_| self.common_dir.ends_with(".git"))).unwrap_or(&self.root)
+    }
+
+    /// The ignore files that lie outside the working tree, highest precedence first.
     pub(crate) fn exclude_files(&self) -> Vec<PathBuf> {
         let git = self.repository();
         let named = git.call("config").args(["--path", "core.excludesFile"]);
@@ -209,19 +246,27 @@ impl Checkout {
 
     /// The staged, unstaged and untracked files, sorted and relative to the root. A shadow has none.
     pub fn uncommitted(&self) -> Result<Vec<PathBuf>> {
-        match self.is_shadow() {
-            true => Ok(Vec::new()),
-            false => self.git().uncommitted(),
+        if self.is_shadow() {
+            Ok(Vec::new())
+        } else {
+            self.git().uncommitted()
         }
     }
 
     /// A commit that holds `base` and all of `others`, made without touching a file or branch.
     ///
-    /// It is one of those given if that holds the rest. Fails with [`Error::Conflict`].
+    /// If one of them already contains the rest, that is the result. Fails with
+    /// [`Error::Conflict`].
     pub fn combine(&self, base: &CommitId, others: &[CommitId], message: &str) -> Result<CommitId> {
         let git = self.repository();
         let mut all: Vec<_> = std::iter::once(base).chain(others).collect();
-        if !others.is_empty() {
+        if let [other] = others {
+            if git.contains(base, other)? {
+                return Ok(base.clone());
+            } else if git.contains(other, base)? {
+                return Ok(other.clone());
+            }
+        } else if !others.is_empty() {
             // Two commits may conflict although a third has already merged them.
             let ids = all.iter().map(|id| id.as_str());
             let listing = git
@@ -239,20 +284,17 @@ impl Checkout {
         })
     }
 
-    /// Points `refs/st/<name>` at a commit, so that `git gc` spares it.
+    /// Points `refs/st/<name>` at a commit, so that `git gc` keeps it.
     pub fn keep(&self, name: &str, commit: &CommitId) -> Result<()> {
         self.repository()
-            .call("update-ref")
-            .arg(format!("refs/st/{name}"))
-            .arg(commit.as_str())
-            .run()
+            .set_ref(&format!("refs/st/{name}"), commit)
     }
 
     /// Deletes `refs/st/<prefix>` and the refs below it. `run/a` does not cover `run/ab`.
     pub fn forget(&self, prefix: &str) -> Result<()> {
         let name = prefix.trim_end_matches('/');
         if name.is_empty() {
-            // That would take the trash with it.
+            // An empty prefix would delete the trash too.
             return Err(Error::Invalid {
                 what: "prefix of kept commits",
                 text: prefix.into(),
@@ -263,10 +305,10 @@ impl Checkout {
         if refs.is_empty() {
             return Ok(());
         }
-        let orders: String = refs
+        let commands: String = refs
             .iter()
             .map(|(name, _)| format!("delete {name}\n"))
             .collect();
-        git.call("update-ref").arg("--stdin").input(orders).run()
+        git.call("update-ref").arg("--stdin").input(commands).run()
     }
 }

@@ -2,25 +2,29 @@
 
 use std::fs;
 
-use crate::error::Doing;
-use crate::git::Git;
+use tracing::debug;
+
+use crate::error::Context;
 use crate::refs::branch_ref;
 use crate::registry::{self, Entry, Purpose, Registry};
 use crate::shadow::Modes;
-use crate::spares::Loan;
-use crate::{Checkout, CommitId, Error, OnProgress, Result, Spares, Worktree, disk, include};
+use crate::spares::SpareFiles;
+use crate::{
+    Checkout, CommitId, Error, OnProgress, Result, Spares, Worktree, disk, include, lfs, nested,
+};
 
 impl Worktree {
     /// Makes the branch at `start` and checks it out, or leaves nothing behind.
     ///
-    /// The worktree is sparse if the checkout is, gets the ignored files that the checkout's
+    /// The worktree is sparse if the checkout is, gets its submodules and the ignored files that its
     /// `.worktreeinclude` matches, and the user's `post-checkout` hook runs in it. Any number of
     /// processes may create worktrees at once.
     pub fn create(&self, start: &CommitId) -> Result<()> {
         self.create_with(start, None, &drop)
     }
 
-    /// As [`create`](Self::create), from one of `spares` if there is one, and telling of long copies.
+    /// As [`create`](Self::create), but reuses one of `spares` if there is one, and reports
+    /// progress.
     pub fn create_with(
         &self,
         start: &CommitId,
@@ -47,18 +51,17 @@ impl Worktree {
                 path: self.path().into(),
             });
         }
-        let claim = self.claim();
-        disk::make_parent(&claim)?;
-        fs::write(&claim, self.branch()).at("write", &claim)?;
+        let branch_marker = self.branch_marker();
+        disk::make_parent(&branch_marker)?;
+        fs::write(&branch_marker, self.branch()).at("write", &branch_marker)?;
 
-        let git = self.checkout().repository();
-        let branched = if existed {
-            Ok(())
+        let (git, branch) = (self.checkout().repository(), Some(self.branch()));
+        let added = if existed {
+            registry.add_by_git(self.path(), branch, start, Purpose::Work)
         } else {
             git.swap_ref(&branch_ref(self.branch()), start, None, "st: create")
+                .and_then(|()| registry.add(self.path(), branch, start, Purpose::Work))
         };
-        let added = branched
-            .and_then(|()| registry.add(self.path(), Some(self.branch()), start, Purpose::Work));
         drop(registry);
 
         let built = added.and_then(|entry| {
@@ -67,29 +70,30 @@ impl Worktree {
         });
         if built.is_err() {
             // The first failure is the one to report, and `undo_create` can finish the job.
-            let _ = self.dismantle(
-                self.entry().filter(|entry| !entry.whole),
+            let _ = self.remove_without_saving(
+                self.entry().filter(|entry| !entry.is_complete),
                 (!existed).then_some(start),
             );
         }
         built
     }
 
-    /// Takes back a [`create`](Self::create) that was cut short, or whose worker never started.
+    /// Undoes a [`create`](Self::create) that was interrupted, or whose worker never started.
     ///
     /// It can be repeated, and leaves alone what `create` did not make. Should there be any work,
     /// that goes to the trash, named like the branch without a leading `st/`.
     pub fn undo_create(&self, start: &CommitId) -> Result<()> {
-        if !self.claim().exists() {
+        if !self.branch_marker().exists() {
             return Ok(());
         }
-        self.checkout().await_orphans()?;
+        self.checkout().wait_for_orphaned_git()?;
+        self.publish_branch()?;
         let entry = self.entry();
         let moved = self
             .checkout()
             .tip(self.branch())?
             .is_some_and(|tip| tip != *start);
-        let used = entry.as_ref().is_some_and(|entry| entry.whole)
+        let used = entry.as_ref().is_some_and(|entry| entry.is_complete)
             && !self.unsaved(std::slice::from_ref(start))?.is_empty();
         if moved || used {
             return self.remove(
@@ -97,14 +101,18 @@ impl Worktree {
                 false,
             );
         }
-        self.dismantle(entry, Some(start))
+        self.remove_without_saving(entry, Some(start))
     }
 
     /// Removes the folder, and the branch if it is at `tip`, saving nothing.
-    pub(crate) fn dismantle(&self, entry: Option<Entry>, tip: Option<&CommitId>) -> Result<()> {
+    pub(crate) fn remove_without_saving(
+        &self,
+        entry: Option<Entry>,
+        tip: Option<&CommitId>,
+    ) -> Result<()> {
         match entry {
             Some(entry) => entry.discard(self.checkout())?,
-            None => registry::sweep(self.path())?,
+            None => registry::remove_leftovers(self.checkout(), self.path())?,
         }
         let registry = Registry::lock(self.checkout())?;
         if let Some(tip) = tip
@@ -113,7 +121,7 @@ impl Worktree {
             registry.delete_branch(self.branch(), tip)?;
         }
         crate::fail_point("the branch is gone");
-        disk::remove(&self.claim())
+        disk::remove(&self.branch_marker())
     }
 }
 
@@ -125,23 +133,33 @@ pub(crate) fn populate(
     progress: OnProgress<'_>,
 ) -> Result<()> {
     let (git, start) = (entry.git(), entry.start.as_str());
-    let loan = spares.map_or(Ok(Loan::Nothing), |it| it.lend(checkout, entry))?;
-    let sweep = || spares.map_or(Ok(()), |spares| spares.sweep(|name| git.call(name)));
-    // A spare was put in order when it was taken in. This only finds what has touched it since.
-    let is_ready = loan == Loan::Exact
+    let spare = spares.map_or(Ok(SpareFiles::Nothing), |it| it.move_into(checkout, entry))?;
+    let clean = || {
+        spares.map_or(Ok(()), |spares| {
+            spares.remove_untracked(|name| git.call(name))
+        })
+    };
+    // A spare was reset when it was stored, so this only looks for changes made since.
+    let is_ready = spare == SpareFiles::Exact
         && std::thread::scope(|scope| {
-            let swept = scope.spawn(sweep);
+            let cleaned = scope.spawn(clean);
             let same = git.call("diff-files").arg("--quiet").run().is_ok();
-            swept.join().is_ok_and(|swept| swept.is_ok()) && same
+            cleaned.join().is_ok_and(|cleaned| cleaned.is_ok()) && same
         });
-    let has_index = matches!(loan, Loan::Current | Loan::Exact);
+    debug!(dir = ?entry.path, ?spare, is_ready, "filling a worktree");
+    let has_index = matches!(spare, SpareFiles::Current | SpareFiles::Exact);
     let write_all = || {
-        // Several at once fill the cores already, and git's helpers would only add their own cost.
-        let alone = Vec::from_iter(entry.has_company().then_some("checkout.workers=1"));
+        // Concurrent checkouts already use all cores, so git's parallel workers would only add
+        // cost.
+        let one_worker = Vec::from_iter(
+            entry
+                .is_another_being_created(checkout)
+                .then_some("checkout.workers=1"),
+        );
         let call = git
-            .call_with("read-tree", &alone)
+            .call_with("read-tree", &one_worker)
             .args(["-v", "--reset", "-u", start]);
-        call.checking_out(progress)
+        call.run_with_progress(progress)
     };
     let written = match (is_ready, has_index) {
         (true, _) => Ok(()),
@@ -150,8 +168,8 @@ pub(crate) fn populate(
         (false, true) => (git
             .call("checkout")
             .args(["--force", "--quiet", "--progress"]))
-        .checking_out(progress)
-        // The index may speak of objects that are gone.
+        .run_with_progress(progress)
+        // The spare's index may refer to objects that have been pruned.
         .or_else(|_| disk::remove(&entry.git_dir.join("index")).and_then(|()| write_all())),
     };
     if let Err(error) = written {
@@ -164,34 +182,28 @@ pub(crate) fn populate(
         let lfs = matches!(&error, Error::Git { stderr, .. } if stderr.lines().any(absent));
         return Err(if lfs { Error::LfsMissing } else { error });
     }
-    if loan != Loan::Nothing && !is_ready {
-        sweep()?;
+    // Build output that comes with a spare must not look newer than the files.
+    if spare == SpareFiles::Nothing {
+        crate::settle::settle_large_files(&git, &entry.path, &entry.git_dir)?;
+    }
+    if spare != SpareFiles::Nothing && !is_ready {
+        clean()?;
     }
     if checkout.is_shadow() {
-        Modes::hand_down(checkout.git_dir(), &git)?;
+        Modes::copy_to_worktree(checkout.git_dir(), &git)?;
         return include::copy(checkout, &git, progress);
     }
-    // With no filter set up, git writes pointers in place of the files and says nothing.
-    if !has_index
-        && !git
-            .call("ls-files")
-            .args(["-z", "--", ":(attr:filter=lfs)"])
-            .bytes()?
-            .is_empty()
-        && !lfs_works(&git)?
-    {
-        return Err(Error::LfsMissing);
+    // The checkout's config is likely to be known already.
+    let users = checkout.repository();
+    let config = users.config();
+    let config = config.filter(|it| it.holds_in_every_worktree());
+    if !has_index {
+        lfs::require_if_used(checkout, &git, config.as_deref())?;
     }
+    nested::check_out_submodules(&git, checkout.root())?;
     include::copy(checkout, &git, progress)?;
+    if config.is_some() && users.lacks_hook("post-checkout") {
+        return Ok(());
+    }
     git.hook("post-checkout", &[&"0".repeat(start.len()), start, "1"])
-}
-
-fn lfs_works(git: &Git) -> Result<bool> {
-    let filter = git
-        .call("config")
-        .args(["--get-regexp", r"^filter\.lfs\.(process|smudge)$"])
-        .optional()?;
-    Ok(filter.is_some_and(|filter| {
-        !filter.contains("git-lfs ") || git.call("lfs").arg("version").run().is_ok()
-    }))
 }

@@ -3,11 +3,13 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use crate::error::Doing;
+use crate::error::Context;
 use crate::git::{self, Call, Git};
-use crate::index::PrivateIndex;
-use crate::unsaved::Reach;
+use crate::merge_base::merge_base;
+use crate::nested::Depth;
 use crate::{Checkout, CommitId, Result, TreeId, Worktree, os};
+use std::collections::BTreeMap;
+use std::path::Path;
 
 /// How [`Worktree::diff`] shows changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +34,16 @@ pub struct Change {
     pub removed: Option<u64>,
 }
 
+/// One path in two trees. A version is a file's mode and the id of its content, and `None` if it is not there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FileVersions {
+    /// In the first tree.
+    pub before: Option<String>,
+    /// In the second.
+    pub after: Option<String>,
+}
+
 struct Comparison {
     git: Git,
     base: CommitId,
@@ -54,14 +66,10 @@ impl Worktree {
     /// holds work which the diff cannot show.
     pub fn diff(&self, against: &CommitId, format: DiffFormat, out: &mut dyn Write) -> Result<()> {
         let comparison = self.compare(against)?;
-        let option = match format {
-            DiffFormat::Patch => "--patch",
-            DiffFormat::Stat => "--stat",
-        };
-        comparison.call().arg(option).stream(out)?;
+        comparison.call().arg(format.option()).stream(out)?;
         for path in &comparison.nested {
             writeln!(out, "Not shown: work inside the nested repository {path:?}")
-                .doing("write the diff")?;
+                .context("write the diff")?;
         }
         Ok(())
     }
@@ -84,6 +92,17 @@ impl Worktree {
         Ok(changes)
     }
 
+    /// Its files as far as a tree can hold them, also in mid-conflict, and the nested repositories that are left out.
+    pub fn visible_files(&self, against: &CommitId) -> Result<(TreeId, Vec<PathBuf>)> {
+        self.compare(against).map(|it| (it.tree, it.nested))
+    }
+
+    /// The commits of [`diff`](Self::diff), as [`Checkout::commits`] gives them.
+    pub fn commits(&self, against: &CommitId) -> Result<Vec<(CommitId, String)>> {
+        self.checkout()
+            .commits(against, &self.open()?.git().head()?)
+    }
+
     /// The commit that [`diff`](Self::diff) counts from.
     pub fn fork_point(&self, against: &CommitId) -> Result<CommitId> {
         merge_base(&self.open()?.git(), against)
@@ -93,8 +112,8 @@ impl Worktree {
         let entry = self.open()?;
         let git = entry.git();
         let base = merge_base(&git, against)?;
-        let index = PrivateIndex::copy(&git)?;
-        let nested = entry.nested_work(&index, Reach::CheckedOut)?;
+        let index = self.current_index(&git)?;
+        let nested = entry.nested_work(&index, Depth::CheckedOut(self.checkout()))?;
         let untracked: Vec<_> = nested
             .iter()
             .filter(|path| !index.submodules.contains(path))
@@ -120,8 +139,8 @@ impl Checkout {
         ))
     }
 
-    /// Writes the patch from `base` to `tree` for `paths`, which are no patterns. A file that was
-    /// moved needs both of its own.
+    /// Writes the patch from `base` to `tree` for `paths`, which are taken literally. For a moved
+    /// file, give its old and its new path.
     pub fn patch(
         &self,
         base: &CommitId,
@@ -130,15 +149,123 @@ impl Checkout {
         out: &mut dyn Write,
     ) -> Result<()> {
         let git = self.repository();
-        let call = git.diff_tree().env("GIT_LITERAL_PATHSPECS", "1");
+        let call = patch_call(&git, base, tree).env("GIT_LITERAL_PATHSPECS", "1");
+        call.args(paths).stream(out)
+    }
+
+    /// As [`patch`](Self::patch) for one [`Change`], and nothing in a folder that has taken its name.
+    pub fn file_patch(
+        &self,
+        base: &CommitId,
+        tree: &TreeId,
+        (path, renamed_from): (&Path, Option<&Path>),
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        // A literal path also matches all below it, and a pattern does not.
+        let exactly = |path: &Path| {
+            let escape = |&byte: &u8| (byte != b'/').then_some(b'\\').into_iter().chain([byte]);
+            os::path_from(
+                &[
+                    b":(glob)".to_vec(),
+                    os::bytes_of(path).iter().flat_map(escape).collect(),
+                ]
+                .concat(),
+            )
+        };
+        let git = self.repository();
+        let call = patch_call(&git, base, tree).env("GIT_LITERAL_PATHSPECS", "0");
+        call.args(renamed_from.into_iter().chain([path]).map(exactly))
+            .stream(out)
+    }
+
+    /// Each path at which `tree` differs from `base`. A move is two of them.
+    pub fn file_versions(
+        &self,
+        base: &CommitId,
+        tree: &TreeId,
+    ) -> Result<BTreeMap<PathBuf, FileVersions>> {
+        let git = self.repository();
+        let call = git.diff_tree().args(["--no-renames", "--raw", "-z"]);
+        let listing = call.args([base.as_str(), tree.as_str()]).bytes()?;
+        let (mut fields, mut all) = (git::fields(&listing), BTreeMap::new());
+        while let Some((record, path)) = fields.next().zip(fields.next()) {
+            // :MODE MODE OBJECT OBJECT STATUS
+            let record = git::text(record);
+            let words = Vec::from_iter(record.trim_start_matches(':').split(' '));
+            let version = |at: usize| {
+                Some(format!(
+                    "{} {}",
+                    words.get(at).filter(|it| **it != "000000")?,
+                    words.get(at + 2)?
+                ))
+            };
+            all.insert(
+                os::path_from(path),
+                FileVersions {
+                    before: version(0),
+                    after: version(1),
+                },
+            );
+        }
+        Ok(all)
+    }
+
+    /// Writes the whole difference between `base` and `tree`.
+    pub fn diff(
+        &self,
+        base: &CommitId,
+        tree: &TreeId,
+        format: DiffFormat,
+        out: &mut dyn Write,
+    ) -> Result<()> {
         let range = [
             "--find-renames",
-            "--patch",
+            format.option(),
             base.as_str(),
             tree.as_str(),
-            "--",
         ];
-        call.args(range).args(paths).stream(out)
+        self.repository().diff_tree().args(range).stream(out)
+    }
+
+    /// The commits that `head` has and `base` lacks, but for merges: oldest first, each with its subject.
+    pub fn commits(&self, base: &CommitId, head: &CommitId) -> Result<Vec<(CommitId, String)>> {
+        let options = [
+            "--reverse",
+            "--no-merges",
+            "--no-commit-header",
+            "--format=%H %s",
+            &format!("{base}..{head}"),
+        ];
+        let listing = self.repository().call("rev-list").args(options).bytes()?;
+        let commit = |line: &str| {
+            let (id, subject) = line.split_once(' ').unwrap_or((line, ""));
+            Ok((id.parse()?, subject.to_owned()))
+        };
+        String::from_utf8_lossy(&listing)
+            .lines()
+            .map(commit)
+            .collect()
+    }
+}
+
+/// The call that prints the patch from `base` to `tree`. Paths may follow.
+fn patch_call<'g>(git: &'g git::Git, base: &CommitId, tree: &TreeId) -> git::Call<'g> {
+    let range = [
+        "--find-renames",
+        "--patch",
+        base.as_str(),
+        tree.as_str(),
+        "--",
+    ];
+    git.diff_tree().args(range)
+}
+
+impl DiffFormat {
+    fn option(self) -> &'static str {
+        match self {
+            Self::Patch => "--patch",
+            Self::Stat => "--stat",
+        }
     }
 }
 
@@ -165,32 +292,6 @@ pub(crate) fn parse_numstat(listing: &[u8]) -> Vec<Change> {
         });
     }
     changes
-}
-
-pub(crate) fn merge_base(git: &Git, against: &CommitId) -> Result<CommitId> {
-    merge_base_of(git, against, git.resolve("HEAD")?)
-}
-
-pub(crate) fn merge_base_of(
-    git: &Git,
-    against: &CommitId,
-    head: Option<CommitId>,
-) -> Result<CommitId> {
-    // In mid-merge the files already hold the other side, which is not the worker's doing.
-    let merging = git
-        .git_dir
-        .join("MERGE_HEAD")
-        .exists()
-        .then_some("MERGE_HEAD");
-    let base = match head {
-        Some(head) => git
-            .call("merge-base")
-            .args([against.as_str(), head.as_str()])
-            .args(merging)
-            .optional()?,
-        None => None,
-    };
-    base.map_or_else(|| Ok(against.clone()), CommitId::try_from)
 }
 
 #[cfg(test)]

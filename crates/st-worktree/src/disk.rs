@@ -1,10 +1,10 @@
 //! Files and folders, handled without ever following a symbolic link.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
-use crate::error::Doing;
+use crate::error::Context;
 use crate::{Result, os};
 
 /// Whether anything has this name, even a dangling link.
@@ -53,6 +53,30 @@ pub(crate) fn make_parent(path: &Path) -> Result<()> {
     })
 }
 
+/// As [`fs::read`], in fewer system calls if it is short. There is such a file for each branch and each worktree.
+pub(crate) fn read_short(path: &Path) -> io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (File::open(path)?, vec![0; 256]);
+    let (room, length) = (bytes.len(), file.read(&mut bytes)?);
+    bytes.truncate(length);
+    if length == room || !bytes.ends_with(b"\n") {
+        file.read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
+}
+
+/// Writes a file so that no reader sees half of it, and makes the folders above it.
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    make_parent(path)?;
+    // Git passes over a file with this ending among its refs.
+    let mut draft = tempfile::Builder::new();
+    (draft.suffix(".lock"))
+        .make_in(path.parent().unwrap_or(path), |draft| {
+            File::create_new(draft)?.write_all(bytes)
+        })
+        .and_then(|draft| Ok(draft.persist(path)?))
+        .at("write", path)
+}
+
 /// Copies a file with its mode, or a link as a link.
 pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
     if from.is_symlink() {
@@ -67,7 +91,8 @@ pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
 pub(crate) fn remove(path: &Path) -> Result<()> {
     let removed = if is_folder(path) {
         // Some build tools leave their caches read-only.
-        fs::remove_dir_all(path).or_else(|_| open_up(path).and_then(|()| fs::remove_dir_all(path)))
+        fs::remove_dir_all(path)
+            .or_else(|_| make_tree_writable(path).and_then(|()| fs::remove_dir_all(path)))
     } else {
         fs::remove_file(path)
     };
@@ -79,12 +104,12 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
     }
 }
 
-fn open_up(dir: &Path) -> io::Result<()> {
+fn make_tree_writable(dir: &Path) -> io::Result<()> {
     os::make_writable(dir)?;
     for entry in fs::read_dir(dir)? {
         let entry = entry?;
         if entry.file_type()?.is_dir() {
-            open_up(&entry.path())?;
+            make_tree_writable(&entry.path())?;
         }
     }
     Ok(())

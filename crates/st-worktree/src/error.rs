@@ -44,6 +44,13 @@ pub enum Error {
         /// Its short name.
         branch: String,
     },
+    /// The branch that a checkout is fixed to has been deleted or renamed.
+    #[error("the branch {branch} is gone")]
+    #[non_exhaustive]
+    NoBranch {
+        /// Its short name.
+        branch: String,
+    },
     /// The folder for a new worktree is taken.
     #[error("{} already exists", path.display())]
     PathExists {
@@ -78,7 +85,7 @@ pub enum Error {
     },
     /// Submodules or nested repositories hold work that no tree of this repository can.
     #[error(
-        "a submodule or nested repository holds work that cannot be saved here: {}",
+        "a submodule or nested repository holds work that the project cannot: {}; commit it inside a submodule that the main checkout has too, or move the files out of that repository",
         list(paths)
     )]
     NestedWork {
@@ -147,14 +154,14 @@ pub enum Error {
     },
 }
 
-/// Says what was being done when an I/O error struck.
-pub(crate) trait Doing<T> {
-    fn doing(self, action: &str) -> Result<T>;
+/// Adds to an I/O error what was being done.
+pub(crate) trait Context<T> {
+    fn context(self, action: &str) -> Result<T>;
     fn at(self, verb: &str, path: &Path) -> Result<T>;
 }
 
-impl<T> Doing<T> for io::Result<T> {
-    fn doing(self, action: &str) -> Result<T> {
+impl<T> Context<T> for io::Result<T> {
+    fn context(self, action: &str) -> Result<T> {
         self.map_err(|cause| Error::Io {
             action: action.to_owned(),
             cause,

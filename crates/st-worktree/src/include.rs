@@ -1,11 +1,12 @@
-//! `.worktreeinclude`: the ignored files, such as `.env.local`, that each new worktree gets.
+//! The untracked files that each new worktree gets: those that `.worktreeinclude` lists, such as
+//! `.env.local`, and the hooks.
 
 use std::collections::HashSet;
 use std::fs;
 use std::io::{ErrorKind, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use crate::error::Doing;
+use crate::error::Context;
 use crate::git::Git;
 use crate::patterns::Patterns;
 use crate::{Checkout, OnProgress, Progress, Result, Worktree, disk, git, os};
@@ -14,8 +15,8 @@ use crate::{Checkout, OnProgress, Progress, Result, Worktree, disk, git, os};
 pub(crate) fn copy(checkout: &Checkout, worktree: &Git, progress: OnProgress<'_>) -> Result<()> {
     let (root, target) = (checkout.root(), worktree.root.as_path());
     let (mut made, mut copied) = (HashSet::new(), 0);
-    let ignored = each(checkout, |path| {
-        if make_room(root, target, path, &mut made)? {
+    let ignored = for_each_included(checkout, |path| {
+        if create_parents(root, target, path, &mut made)? {
             disk::copy(&root.join(path), &target.join(path))?;
             copied += 1;
             progress(Progress::new("copying ignored files", copied, None));
@@ -32,34 +33,38 @@ impl Checkout {
     pub fn pack_included(&self, out: &mut dyn Write) -> Result<()> {
         let mut archive = tar::Builder::new(out);
         archive.follow_symlinks(false);
-        each(self, |path| {
+        for_each_included(self, |path| {
             (archive.append_path_with_name(self.root.join(path), path)).at("send", path)
         })?;
-        archive.finish().doing("send the ignored files")
+        archive.finish().context("send the ignored files")
     }
 }
 
 impl Worktree {
     /// Gives a new worktree the files from [`Checkout::pack_included`]. None of its own is replaced.
     pub fn unpack_included(&self, archive: &mut dyn Read) -> Result<()> {
-        let (git, doing) = (self.open()?.git(), "take in the ignored files");
-        let (mut archive, mut given) = (tar::Archive::new(archive), Private(HashSet::new()));
+        let (git, action) = (self.open()?.git(), "take in the ignored files");
+        let (mut archive, mut included) =
+            (tar::Archive::new(archive), IncludedFiles(HashSet::new()));
         archive.set_preserve_permissions(true);
-        for entry in archive.entries().doing(doing)? {
-            let mut entry = entry.doing(doing)?;
-            let path = entry.path().doing(doing)?.into_owned();
-            let is_open = |parent: &Path| {
+        for entry in archive.entries().context(action)? {
+            let mut entry = entry.context(action)?;
+            let path = entry.path().context(action)?.into_owned();
+            let is_folder_or_missing = |parent: &Path| {
                 let parent = git.root.join(parent);
                 disk::is_folder(&parent) || !disk::present(&parent)
             };
-            if !disk::present(&git.root.join(&path)) && disk::parents(&path).all(is_open) {
+            if !disk::present(&git.root.join(&path))
+                && disk::parents(&path).all(is_folder_or_missing)
+            {
                 entry.unpack_in(&git.root).at("write", &path)?;
-                given.0.insert(path);
+                included.0.insert(path);
             }
         }
-        match given.0.is_empty() {
-            true => Ok(()),
-            false => given.covering(&untracked(&git)?).save(&git),
+        if included.0.is_empty() {
+            Ok(())
+        } else {
+            included.covering(&untracked(&git)?).save(&git)
         }
     }
 }
@@ -69,12 +74,46 @@ fn untracked(worktree: &Git) -> Result<Vec<PathBuf>> {
     call.args(["-z", "--others", "--exclude-standard"]).paths()
 }
 
-/// Calls `take` with each file that the list matches. If there is a list, it gives all that is ignored.
-fn each(checkout: &Checkout, mut take: impl FnMut(&Path) -> Result<()>) -> Result<Option<Private>> {
+/// The untracked files under a relative `core.hooksPath`, such as husky's. Git looks for that
+/// folder in each working tree, and where it is missing skips every hook in silence.
+fn untracked_hooks(checkout: &Checkout) -> Result<Vec<PathBuf>> {
+    let git = checkout.git();
+    if git.lacks_setting("core.hookspath") {
+        return Ok(Vec::new());
+    }
+    let setting = git
+        .call_as_user("config")
+        .args(["--type=path", "--get", "core.hooksPath"]);
+    let setting = PathBuf::from(setting.optional()?.unwrap_or_default());
+    let folder = PathBuf::from_iter(setting.components().filter(|it| *it != Component::CurDir));
+    let is_inside = folder
+        .components()
+        .all(|it| matches!(it, Component::Normal(_)));
+    if !is_inside || folder.as_os_str().is_empty() {
+        return Ok(Vec::new());
+    }
+    let call = git.call("ls-files").env("GIT_LITERAL_PATHSPECS", "1");
+    let mut files = call.args(["-z", "--others", "--"]).arg(&folder).paths()?;
+    // Git names a nested repository without entering it.
+    files.retain(|path| !disk::is_folder(&checkout.root().join(path)));
+    Ok(files)
+}
+
+/// Calls `take` with each untracked hook, and each file that `.worktreeinclude` matches. Returns
+/// the hooks and all ignored paths, or `None` if there is neither a hook nor that file.
+fn for_each_included(
+    checkout: &Checkout,
+    mut take: impl FnMut(&Path) -> Result<()>,
+) -> Result<Option<IncludedFiles>> {
     let root = checkout.root();
+    let hooks = untracked_hooks(checkout)?;
+    hooks.iter().try_for_each(|path| take(path))?;
+    let mut ignored = IncludedFiles(HashSet::from_iter(hooks));
     let list = root.join(".worktreeinclude");
     let patterns = match fs::read(&list) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            return Ok(Some(ignored).filter(|it| !it.0.is_empty()));
+        }
         other => Patterns::parse(&other.at("read", &list)?),
     };
 
@@ -94,7 +133,9 @@ fn each(checkout: &Checkout, mut take: impl FnMut(&Path) -> Result<()>) -> Resul
         })
         .collect();
 
-    let ignored = Private(pending.iter().map(|(path, _)| path.clone()).collect());
+    ignored
+        .0
+        .extend(pending.iter().map(|(path, _)| path.clone()));
     while let Some((path, inherited)) = pending.pop() {
         let source = root.join(&path);
         // A build may be deleting files as we look.
@@ -125,9 +166,9 @@ fn each(checkout: &Checkout, mut take: impl FnMut(&Path) -> Result<()>) -> Resul
 
 /// Copied files and folders that the worktree does not ignore, because the rule that ignores
 /// them in the checkout is not committed. They are often secrets, and are not the worker's work.
-pub(crate) struct Private(pub(crate) HashSet<PathBuf>);
+pub(crate) struct IncludedFiles(pub(crate) HashSet<PathBuf>);
 
-impl Private {
+impl IncludedFiles {
     const FILE: &str = "st-included";
 
     pub(crate) fn load(worktree: &Git) -> Result<Self> {
@@ -163,7 +204,12 @@ impl Private {
 }
 
 /// Makes the folders above `path`, unless the worktree has a file or a link in the way.
-fn make_room(root: &Path, target: &Path, path: &Path, made: &mut HashSet<PathBuf>) -> Result<bool> {
+fn create_parents(
+    root: &Path,
+    target: &Path,
+    path: &Path,
+    made: &mut HashSet<PathBuf>,
+) -> Result<bool> {
     let missing: Vec<_> = disk::parents(path)
         .take_while(|parent| !made.contains(*parent))
         .collect();

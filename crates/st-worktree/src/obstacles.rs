@@ -1,11 +1,12 @@
-//! Finding what of the user's a merge would overwrite. Git's own check stops at the first file,
-//! takes the index lock and gives up ignored files without a word, so it is not enough.
+//! Finding the user's uncommitted changes that a merge would overwrite. Git's own check is not
+//! enough: it stops at the first file, takes the index lock, and silently overwrites ignored files.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::git::{self, Git};
 use crate::index::PrivateIndex;
+use crate::reader::TreeEntry;
 use crate::{CommitId, Error, Result, TreeId, disk, os};
 
 /// One path that a merge changes.
@@ -26,12 +27,34 @@ pub(crate) enum Node {
     Submodule,
 }
 
+impl Edit {
+    /// The modes and the id are as in git's raw diffs, where zeros stand for nothing.
+    fn new(path: PathBuf, old_mode: &str, old_id: &str, new_mode: &str) -> Self {
+        let node = |mode| match mode {
+            "000000" => None,
+            "160000" => Some(Node::Submodule),
+            _ => Some(Node::File),
+        };
+        Self {
+            path,
+            before: node(old_mode),
+            after: node(new_mode),
+            executable: new_mode.strip_prefix("100").map(|it| it.starts_with('7')),
+            old_entry: format!("{old_mode} {old_id}"),
+        }
+    }
+}
+
 pub(crate) fn edits(git: &Git, from: &CommitId, to: &TreeId) -> Result<Vec<Edit>> {
-    let node = |mode: Option<&[u8]>| match mode? {
-        b"000000" => None,
-        b"160000" => Some(Node::Submodule),
-        _ => Some(Node::File),
-    };
+    if let Some(all) = (git.reader()).and_then(|it| it.differences(from.as_str(), to.as_str())) {
+        let mode = |side: Option<TreeEntry>| format!("{:06o}", side.map_or(0, |it| it.mode));
+        let no_id = "0".repeat(to.as_str().len());
+        let edits = all.into_iter().map(|it| {
+            let old_id = it.before.map_or(no_id.clone(), |it| it.id.to_string());
+            Edit::new(it.path, &mode(it.before), &old_id, &mode(it.after))
+        });
+        return Ok(edits.collect());
+    }
     let listing = git
         .diff_tree()
         .args(["-z", "--raw", from.as_str(), to.as_str()])
@@ -41,19 +64,9 @@ pub(crate) fn edits(git: &Git, from: &CommitId, to: &TreeId) -> Result<Vec<Edit>
     // ":MODE MODE OBJECT OBJECT STATUS", then the path.
     while let (Some(header), Some(path)) = (fields.next(), fields.next()) {
         let details = git::text(header);
-        let details: Vec<_> = details
-            .trim_start_matches(':')
-            .split(' ')
-            .step_by(2)
-            .take(2)
-            .collect();
-        edits.push(Edit {
-            old_entry: details.join(" "),
-            path: os::path_from(path),
-            before: node(header.get(1..7)),
-            after: node(header.get(8..14)),
-            executable: (header.get(8..11) == Some(b"100")).then(|| header.get(11) == Some(&b'7')),
-        });
+        let mut details = details.trim_start_matches(':').split(' ');
+        let [old_mode, new_mode, old_id] = [(); 3].map(|()| details.next().unwrap_or_default());
+        edits.push(Edit::new(os::path_from(path), old_mode, old_id, new_mode));
     }
     Ok(edits)
 }
@@ -111,17 +124,19 @@ pub(crate) fn require_clear<'e>(
         .collect();
     let arrives = |path: &Path| touched.get(path).is_some_and(|edit| edit.after.is_some());
 
-    let mut files = BTreeSet::new();
-    for ([staged, _], path) in
+    let is_displaced = |path: &Path| folders.contains(path) || disk::parents(path).any(arrives);
+
+    let changes = if index.is_clean_at(|path| touched.contains_key(path) || is_displaced(path)) {
+        Vec::new()
+    } else {
         index.status(["--untracked-files=no", "--ignore-submodules=dirty"])?
-    {
+    };
+    let mut files = BTreeSet::new();
+    for ([staged, _], path) in changes {
         let clashes = match touched.get(path.as_path()) {
             // Git moves a submodule's pointer and leaves its files alone.
             Some(edit) => staged != b' ' || edit.before != Some(Node::Submodule),
-            None => {
-                staged != b'D'
-                    && (folders.contains(path.as_path()) || disk::parents(&path).any(arrives))
-            }
+            None => staged != b'D' && is_displaced(&path),
         };
         if clashes {
             files.insert(path);

@@ -38,6 +38,28 @@ mod imp {
         fs::set_permissions(path, fs::Permissions::from_mode(mode))
     }
 
+    /// The ten numbers that git's index notes of a file or a link, in its order and cut to its width.
+    pub(crate) fn index_stat(meta: &fs::Metadata) -> Option<[u32; 10]> {
+        let mode = match meta.file_type() {
+            kind if kind.is_symlink() => 0o120000,
+            kind if kind.is_file() && meta.mode() & 0o100 != 0 => 0o100755,
+            kind if kind.is_file() => 0o100644,
+            _ => return None,
+        };
+        Some([
+            meta.ctime() as u32,
+            meta.ctime_nsec() as u32,
+            meta.mtime() as u32,
+            meta.mtime_nsec() as u32,
+            meta.dev() as u32,
+            meta.ino() as u32,
+            mode,
+            meta.uid(),
+            meta.gid(),
+            meta.size() as u32,
+        ])
+    }
+
     pub(crate) fn links(meta: &fs::Metadata) -> u64 {
         meta.nlink()
     }
@@ -53,7 +75,7 @@ mod imp {
     }
 
     /// Keeps the terminal's Ctrl-C from reaching the command.
-    pub(crate) fn shield(command: &mut Command) {
+    pub(crate) fn set_own_process_group(command: &mut Command) {
         command.process_group(0);
     }
 }
@@ -95,6 +117,10 @@ mod imp {
         Ok(())
     }
 
+    pub(crate) fn index_stat(_: &fs::Metadata) -> Option<[u32; 10]> {
+        None
+    }
+
     pub(crate) fn links(_: &fs::Metadata) -> u64 {
         1
     }
@@ -103,7 +129,7 @@ mod imp {
         matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
     }
 
-    pub(crate) fn shield(command: &mut Command) {
+    pub(crate) fn set_own_process_group(command: &mut Command) {
         const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
         command.creation_flags(CREATE_NEW_PROCESS_GROUP);
     }

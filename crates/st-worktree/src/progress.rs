@@ -14,7 +14,7 @@ pub struct Progress {
     pub total: Option<usize>,
 }
 
-/// Hears of progress, possibly for each file.
+/// A callback for progress, which may be called for each file.
 pub type OnProgress<'a> = &'a dyn Fn(Progress);
 
 impl Progress {

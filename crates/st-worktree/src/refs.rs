@@ -1,9 +1,8 @@
-//! Reading and moving refs, always through git so that any ref storage works.
+//! Reading and moving refs. Git moves them, and reads those of any storage that the reader does not know.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout};
 
-use crate::error::Doing;
 use crate::git::{self, Git};
 use crate::{CommitId, Result};
 
@@ -11,8 +10,62 @@ pub(crate) fn branch_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }
 
+/// One move of a ref.
+#[derive(Debug, PartialEq)]
+pub(crate) struct ReflogEntry {
+    pub(crate) commit: CommitId,
+    /// Since 1970.
+    pub(crate) seconds: u64,
+    pub(crate) why: String,
+}
+
 impl Git {
+    /// Newest first. A ref that is unborn or gone has none.
+    pub(crate) fn reflog(&self, name: &str) -> Vec<ReflogEntry> {
+        self.newest_of_reflog(name, None)
+    }
+
+    /// The entries from `seconds` after 1970 on. An old branch has thousands of others.
+    pub(crate) fn reflog_since(&self, name: &str, seconds: u64) -> Vec<ReflogEntry> {
+        const USUALLY_ENOUGH: usize = 100;
+        if let Some(entries) = (self.reader()).and_then(|it| it.reflog_since(name, seconds)) {
+            return entries;
+        }
+        let mut entries = self.newest_of_reflog(name, Some(USUALLY_ENOUGH));
+        if entries
+            .get(USUALLY_ENOUGH - 1)
+            .is_some_and(|it| it.seconds >= seconds)
+        {
+            entries = self.reflog(name);
+        }
+        entries.retain(|it| it.seconds >= seconds);
+        entries
+    }
+
+    fn newest_of_reflog(&self, name: &str, count: Option<usize>) -> Vec<ReflogEntry> {
+        let options = ["--walk-reflogs", "--no-show-signature", "--date=unix"];
+        let call = self.call("log").args(options);
+        let call = call.args(count.map(|count| format!("--max-count={count}")));
+        let listing = call.args(["--format=%H %gd %gs", name, "--"]).text();
+        let parse = |line: &str| {
+            let (commit, rest) = line.split_once(' ')?;
+            let (_, rest) = rest.split_once("@{")?;
+            let (seconds, why) = rest.split_once('}')?;
+            Some(ReflogEntry {
+                commit: commit.parse().ok()?,
+                seconds: seconds.parse().ok()?,
+                why: why.trim_start().into(),
+            })
+        };
+        Vec::from_iter(listing.unwrap_or_default().lines().filter_map(parse))
+    }
+
     pub(crate) fn branch(&self) -> Result<Option<String>> {
+        if let Some((branch, _)) = self.loose_head() {
+            return Ok(Some(branch));
+        } else if let Some(branch) = self.reader().and_then(|it| it.branch()) {
+            return Ok(branch);
+        }
         let name = self
             .call("symbolic-ref")
             .args(["--quiet", "HEAD"])
@@ -36,12 +89,26 @@ impl Git {
     }
 
     pub(crate) fn tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        if let Some(commit) = self.loose_tip(branch) {
+            return Ok(Some(commit));
+        }
         let wanted = branch_ref(branch);
+        if let Some(tip) = self.reader().and_then(|it| it.tip(&wanted)) {
+            return Ok(tip);
+        }
         Ok(self
             .refs(&wanted)?
             .into_iter()
             .find(|(name, _)| *name == wanted)
             .map(|(_, id)| id))
+    }
+
+    /// Points a ref at `commit`, wherever it was.
+    pub(crate) fn set_ref(&self, name: &str, commit: &CommitId) -> Result<()> {
+        if self.reader().and_then(|it| it.tip(name)?).as_ref() == Some(commit) {
+            return Ok(());
+        }
+        self.call("update-ref").args([name, commit.as_str()]).run()
     }
 
     /// Moves a ref if it is at `old`, or creates it if there is no `old`.
@@ -69,13 +136,13 @@ impl Git {
             .call_as_user("update-ref")
             .args(["-m", why, "--stdin"])
             .untranslated();
-        let mut child = call.shielded().converse()?;
+        let mut child = call.own_process_group().spawn_piped()?;
         let replies = child.stdout.take().map(BufReader::new);
         let mut lock = HeadLock {
             child: Some(child),
             replies,
         };
-        lock.say(
+        lock.request_and_expect(
             &format!("start\nupdate HEAD {new} {old}\nprepare\n"),
             "prepare: ok",
         )?;
@@ -93,10 +160,10 @@ pub(crate) struct HeadLock {
 impl HeadLock {
     pub(crate) fn commit(mut self) -> Result<()> {
         crate::fail_point("the files have moved, the branch not");
-        self.say("commit\n", "commit: ok")
+        self.request_and_expect("commit\n", "commit: ok")
     }
 
-    fn say(&mut self, request: &str, expected: &str) -> Result<()> {
+    fn request_and_expect(&mut self, request: &str, expected: &str) -> Result<()> {
         let (Some(mut child), Some(replies)) = (self.child.take(), &mut self.replies) else {
             return Ok(());
         };
@@ -115,7 +182,7 @@ impl HeadLock {
         }
         Err(git::failure(
             "update-ref",
-            &child.wait_with_output().doing("wait for git")?,
+            &git::wait_with_output("update-ref", child)?,
         ))
     }
 }
@@ -124,7 +191,7 @@ impl Drop for HeadLock {
     fn drop(&mut self) {
         if let Some(child) = &mut self.child {
             // Waiting closes its input first.
-            let _ = child.wait();
+            let _ = git::wait("update-ref", child);
         }
     }
 }

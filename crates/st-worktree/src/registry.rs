@@ -1,18 +1,19 @@
-//! Git's list of linked worktrees, and the mark by which we know our own.
+//! Git's list of linked worktrees, and the marker that identifies the ones we made.
 //!
-//! A worktree is registered as locked, with the mark as the reason, so it is recognisable from
-//! its first instant. Once it is whole, the lock file is renamed and stays as the mark.
+//! A worktree is registered as locked, with the marker as the reason, so it can be recognised from
+//! the start. Once it is complete, the lock file is renamed to `st-made`.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use crate::error::Doing;
+use crate::error::Context;
 use crate::git::Git;
+use crate::private::{NewWorktree, PrivateGit};
 use crate::refs::branch_ref;
 use crate::{Checkout, CommitId, Error, Result, disk, fail_point};
 
-const MARK: &str = "st-made";
+const MARKER: &str = "st-made";
 
 /// What a worktree is for. A scratch one is removed without saving anything.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +36,7 @@ pub(crate) struct Entry {
     pub(crate) path: PathBuf,
     pub(crate) git_dir: PathBuf,
     pub(crate) start: CommitId,
-    pub(crate) whole: bool,
+    pub(crate) is_complete: bool,
 }
 
 impl Entry {
@@ -43,28 +44,27 @@ impl Entry {
         let all = checkout.common_dir().join("worktrees");
         let ours =
             |git_dir: PathBuf| Self::read(git_dir, purpose).filter(|entry| entry.path == path);
-        linked_git_dir(path)
-            .filter(|git_dir| git_dir.parent() == Some(&all))
-            .and_then(ours)
-            .or_else(|| {
-                fs::read_dir(&all)
-                    .ok()?
-                    .flatten()
-                    .find_map(|entry| ours(entry.path()))
-            })
+        let among = |all: &Path| {
+            let mut entries = fs::read_dir(all).ok()?.flatten().map(|it| it.path());
+            entries.find_map(|dir| disk::is_folder(&dir).then(|| ours(dir)).flatten())
+        };
+        // The others are for a worktree without a private git.
+        among(&PrivateGit::of(checkout, path).dir.join("worktrees"))
+            .or_else(|| ours(linked_git_dir(path).filter(|it| it.parent() == Some(&all))?))
+            .or_else(|| among(&all))
     }
 
     fn read(git_dir: PathBuf, purpose: Purpose) -> Option<Self> {
-        let mark = |name| {
+        let marker = |name| {
             let text = fs::read_to_string(git_dir.join(name)).ok()?;
             text.trim_end()
                 .strip_prefix(purpose.label())?
                 .parse::<CommitId>()
                 .ok()
         };
-        let (start, whole) = match mark(MARK) {
+        let (start, is_complete) = match marker(MARKER) {
             Some(start) => (start, true),
-            None => (mark("locked")?, false),
+            None => (marker("locked")?, false),
         };
         let dot_git =
             gix_discover::path::from_plain_file_relative_to_file(&git_dir.join("gitdir"))?.ok()?;
@@ -73,7 +73,7 @@ impl Entry {
             path,
             git_dir,
             start,
-            whole,
+            is_complete,
         })
     }
 
@@ -83,69 +83,63 @@ impl Entry {
     }
 
     /// Whether another worktree of the repository is being made just now.
-    pub(crate) fn has_company(&self) -> bool {
-        let all = self.git_dir.parent().and_then(|all| fs::read_dir(all).ok());
+    pub(crate) fn is_another_being_created(&self, checkout: &Checkout) -> bool {
+        let all = fs::read_dir(checkout.common_dir().join("worktrees"));
         let others = all.into_iter().flatten().flatten().map(|it| it.path());
-        let mut others =
-            others.filter(|other| *other != self.git_dir && !other.join(MARK).exists());
+        let mut others = others.filter(|other| {
+            other.file_name() != self.git_dir.file_name() && !other.join(MARKER).exists()
+        });
         others.any(|other| Self::read(other, Purpose::Work).is_some())
     }
 
     /// Git as a user would run it in the folder.
     pub(crate) fn git(&self) -> Git {
-        Git::at(&self.path, &self.git_dir)
+        Git::at(&self.path, &self.git_dir).with_users_settings()
     }
 
     /// Git that can read `HEAD` and the index whatever happened to the folder, and the files if
     /// they are still there.
-    pub(crate) fn salvage(&self) -> Git {
+    pub(crate) fn explicit_git(&self) -> Git {
         let root = if disk::is_folder(&self.path) {
             &self.path
         } else {
             &self.git_dir
         };
-        Git::explicit(root, &self.git_dir)
+        Git::explicit(root, &self.git_dir).with_users_settings()
     }
 
     pub(crate) fn finish(&self) -> Result<()> {
         fail_point("the worktree is whole");
-        fs::rename(self.git_dir.join("locked"), self.git_dir.join(MARK)).at("mark", &self.git_dir)
+        fs::rename(self.git_dir.join("locked"), self.git_dir.join(MARKER)).at("mark", &self.git_dir)
     }
 
-    /// Takes away the folder and the registration. The folder first leaves its place in one
-    /// step, so that a half-deleted one is never mistaken for work.
+    /// Removes the folder and the registration. The folder is renamed first, so that a half-deleted
+    /// one is never mistaken for work.
     pub(crate) fn discard(&self, checkout: &Checkout) -> Result<()> {
-        self.salvage().await_writers();
-        let doomed = doomed(&self.path);
+        self.explicit_git().wait_for_writers();
+        let removing = removing(&self.path);
         if disk::present(&self.path) {
-            disk::remove(&doomed)?;
-            fs::rename(&self.path, &doomed).at("remove", &self.path)?;
+            disk::remove(&removing)?;
+            fs::rename(&self.path, &removing).at("remove", &self.path)?;
         }
         fail_point("the folder has left");
-        // In one step too. What is left of it lies where git does not look.
-        let (registry, old) = (
-            Registry::lock(checkout)?,
-            checkout.common_dir().join("st/removing"),
-        );
-        disk::remove(&old)?;
-        if disk::present(&self.git_dir) {
-            fs::rename(&self.git_dir, &old).at("remove", &self.git_dir)?;
-        }
-        fail_point("the entry has left");
-        disk::remove(&old)?;
-        drop(registry);
-        disk::remove(&doomed)
+        let plain = Some(&*self.git_dir).filter(|it| PrivateGit::holding(it).is_none());
+        Registry::lock(checkout)?.remove(&self.path, plain)?;
+        disk::remove(&removing)
     }
 }
 
-/// Clears what a crash can leave at a path with no registration: an empty folder, or a removal
-/// that was under way.
-pub(crate) fn sweep(path: &Path) -> Result<()> {
+/// Clears what a crash can leave at a path with no registration: an empty folder, a private git, or a
+/// removal that was under way.
+pub(crate) fn remove_leftovers(checkout: &Checkout, path: &Path) -> Result<()> {
+    if PrivateGit::of(checkout, path).folder().exists() {
+        Registry::lock(checkout)?.remove(path, None)?;
+    }
     let _ = fs::remove_dir(path);
-    disk::remove(&doomed(path))
+    disk::remove(&removing(path))
 }
 
-fn doomed(path: &Path) -> PathBuf {
+fn removing(path: &Path) -> PathBuf {
     let mut name = OsString::from(".st-removing-");
     name.push(disk::key(&[&crate::os::bytes_of(path)]));
     path.with_file_name(name)
@@ -158,8 +152,8 @@ fn linked_git_dir(path: &Path) -> Option<PathBuf> {
         .ok()
 }
 
-/// The right to change the list. Git fails when it reads an entry that another git is writing,
-/// so this brief step takes turns while checking out the files does not.
+/// The lock on the list. Git fails when it reads an entry that another git is writing, so
+/// registering is serialised. Checking out the files is not.
 pub(crate) struct Registry<'a> {
     checkout: &'a Checkout,
     lock: File,
@@ -176,7 +170,7 @@ impl<'a> Registry<'a> {
         })
     }
 
-    /// Registers a worktree with no files yet. Git copies the checkout's sparse patterns to it.
+    /// Registers a worktree with no files yet, on a branch that has just been made or on none.
     pub(crate) fn add(
         &self,
         path: &Path,
@@ -185,8 +179,41 @@ impl<'a> Registry<'a> {
         purpose: Purpose,
     ) -> Result<Entry> {
         disk::make_parent(path)?;
-        self.checkout
-            .repository()
+        self.remove(path, None)?;
+        let new = NewWorktree {
+            path,
+            branch,
+            start,
+            reason: &format!("{}{start}", purpose.label()),
+        };
+        let private = PrivateGit::of(self.checkout, path);
+        match private.make_with(&self.checkout.repository(), &new)? {
+            Some(git_dir) => Ok(Entry {
+                path: path.into(),
+                git_dir,
+                start: start.clone(),
+                is_complete: false,
+            }),
+            None => self.add_by_git(path, branch, start, purpose),
+        }
+    }
+
+    /// As [`add`](Self::add), for any branch. Git refuses one that is checked out elsewhere, and copies the
+    /// checkout's sparse patterns.
+    pub(crate) fn add_by_git(
+        &self,
+        path: &Path,
+        branch: Option<&str>,
+        start: &CommitId,
+        purpose: Purpose,
+    ) -> Result<Entry> {
+        disk::make_parent(path)?;
+        let (user, private) = (
+            self.checkout.repository(),
+            PrivateGit::of(self.checkout, path),
+        );
+        self.remove(path, None)?;
+        let add = user
             .call("worktree")
             .args(["add", "--quiet", "--no-checkout", "--lock", "--reason"])
             .arg(format!("{}{start}", purpose.label()))
@@ -194,10 +221,35 @@ impl<'a> Registry<'a> {
             .arg("--")
             .arg(path)
             .arg(branch.unwrap_or(start.as_str()))
-            .holding(&self.lock)?
-            .run()?;
-        Entry::find(self.checkout, path, purpose)
-            .ok_or_else(|| Error::Unlinked { path: path.into() })
+            .holding(&self.lock)?;
+        // A private git needs links, which Windows grants to few.
+        let make_private = || cfg!(unix).then(|| private.make(&user, branch.zip(Some(start))));
+        let (added, made) = std::thread::scope(|scope| {
+            let added = scope.spawn(|| add.run());
+            let made = make_private();
+            (added.join(), made)
+        });
+        added.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let mut entry = Entry::find(self.checkout, path, purpose)
+            .ok_or_else(|| Error::Unlinked { path: path.into() })?;
+        if made.transpose()?.is_some() {
+            entry.git_dir = private.take_in(path, &entry.git_dir)?;
+        }
+        Ok(entry)
+    }
+
+    /// Removes the private git of the worktree at `path`, and its git folder if that is a `plain` one. Each is
+    /// renamed first, to a place where git does not look.
+    fn remove(&self, path: &Path, plain: Option<&Path>) -> Result<()> {
+        let old = self.checkout.common_dir().join("st/removing");
+        disk::remove(&old)?;
+        if let Some(git_dir) = plain.filter(|it| disk::present(it)) {
+            fs::rename(git_dir, &old).at("remove", git_dir)?;
+            disk::remove(&old)?;
+        }
+        PrivateGit::of(self.checkout, path).remove(&self.checkout.repository(), &old)?;
+        fail_point("the entry has left");
+        disk::remove(&old)
     }
 
     /// Deletes a branch that is at `tip`, unless some working tree has it checked out.

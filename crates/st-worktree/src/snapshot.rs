@@ -2,20 +2,20 @@
 
 use std::path::PathBuf;
 
-use crate::error::Doing;
+use crate::error::Context;
 use crate::git::Git;
 use crate::index::PrivateIndex;
+use crate::nested::Depth;
 use crate::refs::branch_ref;
 use crate::registry::Registry;
-use crate::unsaved::Reach;
 use crate::{CommitId, Error, Result, TreeId, Worktree};
 
 /// Holds the message of a commit that is under way.
 pub(crate) const COMMITTING: &str = "st-committing";
 
-struct Draft(PathBuf);
+struct MessageFile(PathBuf);
 
-impl Drop for Draft {
+impl Drop for MessageFile {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(&self.0);
     }
@@ -37,16 +37,23 @@ impl Worktree {
     ///
     /// Fails with [`Error::Unfinished`] in mid-merge or rebase, [`Error::Missing`] or
     /// [`Error::Unlinked`] if the worktree is broken, and [`Error::NestedWork`] rather than leave
-    /// out work in a submodule or a nested repository.
+    /// out work in a submodule or a nested repository. A commit in a submodule that the checkout has too is
+    /// copied to that one, and counts.
     pub fn snapshot(&self) -> Result<Snapshot> {
         let entry = self.open()?;
         let git = entry.git();
         git.require_finished()?;
+        self.publish_branch()?;
         let head = git.head()?;
-        let index = PrivateIndex::copy(&git)?;
+        let mut index = self.current_index(&git)?;
         index.require_merged()?;
-        entry.require_no_nested_work(&index, Reach::CheckedOut)?;
-        let tree = index.stage_all(&[])?;
+        let tree = match index.stage_all_if_none_nested()? {
+            Some(tree) => tree,
+            None => {
+                entry.require_no_nested_work(&index, Depth::CheckedOut(self.checkout()))?;
+                index.stage_all(&[])?
+            }
+        };
         let uncommitted = git.changed(&head, &tree)?;
         Ok(Snapshot {
             head,
@@ -83,23 +90,28 @@ impl Worktree {
         if snapshot.uncommitted.is_empty() {
             return Ok(snapshot.head.clone());
         }
-        let index = git.when_unlocked(|| PrivateIndex::copy(&git))?;
+        let index = git.when_unlocked(|| PrivateIndex::of_worktree(&git))?;
         index
             .call("read-tree")
             .args(["--reset", snapshot.tree.as_str()])
             .run()?;
         self.return_to_branch(&git, &snapshot.head)?;
 
-        // It also tells `recover` that the real index may lag behind.
-        let draft = Draft(git.git_dir.join(COMMITTING));
+        // While this file exists, `recover` knows that the real index may be behind `HEAD`.
+        let draft = MessageFile(git.git_dir.join(COMMITTING));
         std::fs::write(&draft.0, message).at("write", &draft.0)?;
         let call = git
             .call_as_user("commit")
+            .env("GIT_NO_REPLACE_OBJECTS", "1")
             .env("GIT_INDEX_FILE", index.path());
         let call = call
             .args(["--quiet", "--cleanup=whitespace", "--file"])
             .arg(&draft.0);
-        if let Some(output) = call.complaint()? {
+        let refusal = match self.private() {
+            Some(private) => private.as_user(|| call.failure_output()),
+            None => call.failure_output(),
+        };
+        if let Some(output) = refusal? {
             return Err(Error::CommitRefused { output });
         }
         let commit = git.head()?;
@@ -111,6 +123,7 @@ impl Worktree {
                 Some(&commit),
                 "st: a hook changed the commit",
             )?;
+            self.publish_branch()?;
             let names: Vec<_> = rewritten
                 .iter()
                 .map(|path| path.to_string_lossy())
@@ -123,6 +136,7 @@ impl Worktree {
             });
         }
         git.set_index(commit.as_str())?;
+        self.publish_branch()?;
         Ok(commit)
     }
 
@@ -144,6 +158,7 @@ impl Worktree {
             Some(&head),
             "st: adopt the recorded result",
         )?;
+        self.publish_branch()?;
         Ok(true)
     }
 

@@ -1,4 +1,5 @@
-//! The files of removed worktrees, kept so that the next one has to write only those that differ.
+//! Spares: the files of removed worktrees, kept so that a new worktree has to write only those that
+//! differ.
 //!
 //! A spare is a folder of files and the index that describes them. Git does not know of it, so nothing
 //! in the old worktree's git folder, such as its reflog or its settings, can reach the next worker.
@@ -7,7 +8,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::error::Doing;
+use tracing::debug;
+
+use crate::error::Context;
 use crate::git::{Call, Git};
 use crate::index::{PrivateIndex, copy_with_time};
 use crate::patterns::Patterns;
@@ -15,10 +18,10 @@ use crate::registry::Entry;
 use crate::shadow::is_usual;
 use crate::{Checkout, CommitId, Result, disk, os};
 
-/// How many are kept for all repositories together, unless one may have more by itself.
-const MOST_IN_ALL: usize = 16;
-/// One that has been on its way in or out for this long was left by a crash.
-const ABANDONED: Duration = Duration::from_secs(60 * 60);
+/// The limit for all repositories together, unless [`Spares::most`] is higher.
+const MAX_TOTAL: usize = 16;
+/// A temporary folder of this age was left by a crash.
+const ABANDONED_AFTER: Duration = Duration::from_secs(60 * 60);
 
 /// A store of spare worktrees. It has to be on the same file system as they are.
 #[derive(Clone, Debug)]
@@ -32,14 +35,14 @@ pub struct Spares {
 }
 
 /// What a new worktree got from a spare.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Loan {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum SpareFiles {
     Nothing,
-    /// Files that all have to be written again, since they would be converted in another way.
+    /// Files that all have to be written again, because `.gitattributes` differs.
     Stale,
     /// Files of another commit, with their index.
     Current,
-    /// The same, of the very commit.
+    /// Files of the wanted commit, with their index.
     Exact,
 }
 
@@ -61,33 +64,37 @@ impl Spares {
         Ok(all.len())
     }
 
-    /// Takes the files of a worktree whose work is saved, and puts them back as they were at its start.
-    /// If that cannot be done there is no spare, which costs only time.
-    pub(crate) fn take_in(&self, checkout: &Checkout, entry: &Entry) {
+    /// Makes a spare of a worktree whose work is saved, by resetting its files to its start commit.
+    /// Errors are ignored, since a missing spare costs only time.
+    pub(crate) fn recycle(&self, checkout: &Checkout, entry: &Entry) {
         let key = key(checkout, checkout.git_dir());
         if self.most > 0 && entry.is_linked() && key == self::key(checkout, &entry.git_dir) {
-            let _ = self.scrub(entry, &key);
+            let _ = self
+                .reset_and_store(entry, &key)
+                .inspect_err(|error| debug!(dir = ?entry.path, %error, "could not make a spare"));
         }
         let _ = self.trim(&key);
     }
 
-    fn scrub(&self, entry: &Entry, key: &str) -> Result<()> {
-        let draft = self.transit()?;
+    fn reset_and_store(&self, entry: &Entry, key: &str) -> Result<()> {
+        let draft = self.temporary_dir()?;
         let files = draft.path().join("files");
-        let (there, here) = (entry.git(), Git::explicit(&files, &entry.git_dir));
+        let there = entry.git();
+        let here = Git::explicit(&files, &entry.git_dir).with_users_settings();
         let index = PrivateIndex::copy(&there)?;
         let attributes =
             index
                 .call("diff-index")
                 .args(["--name-only", entry.start.as_str(), "--", ATTRIBUTES]);
-        let sparse = entry.git_dir.join("info/sparse-checkout").exists();
+        let sparse = there.has_sparse_patterns();
         if (index.skips_files && !sparse) || !attributes.bytes()?.is_empty() {
+            debug!(dir = ?entry.path, "no spare: files are skipped, or .gitattributes changed");
             return Ok(());
         }
         fs::rename(&entry.path, &files).at("move", &entry.path)?;
         crate::fail_point("a spare is on its way in");
-        let of_folders = os::mode(&entry.git_dir.metadata().at("read", &entry.git_dir)?);
-        self.remove_oddities(&files, of_folders.unwrap_or_default())?;
+        let folder_mode = os::mode(&entry.git_dir.metadata().at("read", &entry.git_dir)?);
+        self.remove_what_git_overlooks(&files, folder_mode.unwrap_or_default())?;
         for submodule in &index.submodules {
             if disk::parents(submodule).all(|parent| disk::is_folder(&files.join(parent))) {
                 disk::remove(&files.join(submodule))?;
@@ -97,7 +104,7 @@ impl Spares {
         call("read-tree")
             .args(["--reset", "-u", entry.start.as_str()])
             .run()?;
-        self.sweep(call)?;
+        self.remove_untracked(call)?;
         copy_with_time(&index.path(), &draft.path().join("index"))
             .and_then(|()| fs::write(draft.path().join("commit"), entry.start.as_str()))
             .at("write in", draft.path())?;
@@ -106,18 +113,19 @@ impl Spares {
         fs::rename(draft.path(), self.dir.join(name)).at("move", draft.path())
     }
 
-    /// Undoes what git would overlook: modes, hard links, special files and repositories.
-    fn remove_oddities(&self, root: &Path, of_folders: u32) -> Result<()> {
+    /// Removes what a reset would miss: unusual modes, hard links, special files and nested
+    /// repositories.
+    fn remove_what_git_overlooks(&self, root: &Path, folder_mode: u32) -> Result<()> {
         let warm = Patterns::parse(Vec::from_iter(self.warm_patterns()).join("\n").as_bytes());
         let mut open = vec![PathBuf::new()];
         while let Some(folder) = open.pop() {
             let full = root.join(&folder);
-            os::set_mode(&full, of_folders).at("set the mode of", &full)?;
+            os::set_mode(&full, folder_mode).at("set the mode of", &full)?;
             for entry in fs::read_dir(&full).at("list", &full)? {
                 let (meta, name) = entry
                     .and_then(|it| Ok((it.metadata()?, it.file_name())))
                     .at("list", &full)?;
-                let usual = os::mode(&meta).is_none_or(|mode| is_usual(mode, of_folders));
+                let usual = os::mode(&meta).is_none_or(|mode| is_usual(mode, folder_mode));
                 let plain = meta.is_symlink() || (meta.is_file() && usual && os::links(&meta) == 1);
                 if name == ".git" || !(plain || meta.is_dir()) {
                     disk::remove(&full.join(name))?;
@@ -129,13 +137,17 @@ impl Spares {
         Ok(())
     }
 
-    /// Removes every file that is not tracked, but for the warm folders if they are ignored.
-    pub(crate) fn sweep<'g>(&self, call: impl Fn(&'static str) -> Call<'g>) -> Result<()> {
+    /// Removes every untracked file, except in [`Spares::warm`] folders that git ignores.
+    pub(crate) fn remove_untracked<'g>(
+        &self,
+        call: impl Fn(&'static str) -> Call<'g>,
+    ) -> Result<()> {
         let warm = self.warm_patterns().map(|it| format!("--exclude={it}"));
         call("clean").arg("-ffdxq").args(warm).run()?;
-        match self.warm.is_empty() {
-            true => Ok(()),
-            false => call("clean").arg("-ffdq").run(),
+        if self.warm.is_empty() {
+            Ok(())
+        } else {
+            call("clean").arg("-ffdq").run()
         }
     }
 
@@ -148,20 +160,20 @@ impl Spares {
     }
 
     /// Moves the newest spare into a worktree that has no files yet.
-    pub(crate) fn lend(&self, checkout: &Checkout, entry: &Entry) -> Result<Loan> {
+    pub(crate) fn move_into(&self, checkout: &Checkout, entry: &Entry) -> Result<SpareFiles> {
         let spares = self.list(&key(checkout, &entry.git_dir));
         if spares.is_empty() {
-            return Ok(Loan::Nothing);
+            return Ok(SpareFiles::Nothing);
         }
-        let claim = self.transit()?;
-        let taken = claim.path().join("spare");
+        let staging = self.temporary_dir()?;
+        let taken = staging.path().join("spare");
         // Of two callers, one wins the rename.
         if !spares.iter().any(|spare| fs::rename(spare, &taken).is_ok()) {
-            return Ok(Loan::Nothing);
+            return Ok(SpareFiles::Nothing);
         }
         let (files, link) = (taken.join("files"), entry.path.join(".git"));
         if fs::rename(&link, files.join(".git")).is_err() {
-            return Ok(Loan::Nothing);
+            return Ok(SpareFiles::Nothing);
         }
         crate::fail_point("a spare is on its way out");
         fs::rename(&files, &entry.path).at("move", &files)?;
@@ -182,10 +194,14 @@ impl Spares {
             .and_then(|it| it.parse().ok())
             .is_some_and(converts_alike)
         {
-            return Ok(Loan::Stale);
+            return Ok(SpareFiles::Stale);
         }
         copy_with_time(&taken.join("index"), &entry.git_dir.join("index")).at("copy", &taken)?;
-        Ok(if is_exact { Loan::Exact } else { Loan::Current })
+        Ok(if is_exact {
+            SpareFiles::Exact
+        } else {
+            SpareFiles::Current
+        })
     }
 
     /// The spares whose names end in `key`, newest first.
@@ -199,7 +215,7 @@ impl Spares {
     }
 
     fn trim(&self, key: &str) -> Result<()> {
-        for (key, most) in [(key, self.most), ("", MOST_IN_ALL.max(self.most))] {
+        for (key, most) in [(key, self.most), ("", MAX_TOTAL.max(self.most))] {
             self.list(key)
                 .iter()
                 .skip(most)
@@ -210,21 +226,22 @@ impl Spares {
                 .metadata()
                 .ok()
                 .and_then(|it| it.modified().ok()?.elapsed().ok());
-            if entry.file_name().as_encoded_bytes().starts_with(b".") && age > Some(ABANDONED) {
+            if entry.file_name().as_encoded_bytes().starts_with(b".") && age > Some(ABANDONED_AFTER)
+            {
                 disk::remove(&entry.path())?;
             }
         }
         Ok(())
     }
 
-    /// It leaves the list in one step, so that nobody is lent half of it.
+    /// Renames it before deleting it, so that no worktree gets a half-deleted spare.
     fn discard(&self, spare: &Path) -> Result<()> {
-        let doomed = self.transit()?;
-        let _ = fs::rename(spare, doomed.path().join("spare"));
-        disk::remove(doomed.path())
+        let removing = self.temporary_dir()?;
+        let _ = fs::rename(spare, removing.path().join("spare"));
+        disk::remove(removing.path())
     }
 
-    fn transit(&self) -> Result<tempfile::TempDir> {
+    fn temporary_dir(&self) -> Result<tempfile::TempDir> {
         fs::create_dir_all(&self.dir)
             .and_then(|()| tempfile::tempdir_in(&self.dir))
             .at("write in", &self.dir)
@@ -233,7 +250,7 @@ impl Spares {
 
 const ATTRIBUTES: &str = ":(glob)**/.gitattributes";
 
-/// Spares fit the working trees of one repository that have the same sparse patterns.
+/// A spare can be reused only in the same repository, with the same sparse patterns.
 fn key(checkout: &Checkout, git_dir: &Path) -> String {
     let patterns = fs::read(git_dir.join("info/sparse-checkout")).unwrap_or_default();
     disk::key(&[&os::bytes_of(checkout.common_dir()), &patterns])

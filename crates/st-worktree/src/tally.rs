@@ -4,14 +4,15 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::diff::{merge_base_of, parse_numstat};
-use crate::error::Doing;
+use crate::diff::parse_numstat;
+use crate::error::Context;
 use crate::git::Git;
-use crate::include::Private;
+use crate::include::IncludedFiles;
+use crate::merge_base::merge_base_at;
 use crate::{Change, CommitId, Result, Worktree, disk};
 
 /// Past this many files, naming each costs more than going through all.
-const FEW: usize = 500;
+const MAX_NAMED_FILES: usize = 500;
 
 /// The size of a change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -28,17 +29,17 @@ pub struct Tally {
 }
 
 impl Worktree {
-    /// The totals of [`changes`](Self::changes), but for edits that the worker has hidden from git.
+    /// The totals of [`changes`](Self::changes), without edits that the worker has hidden from git.
     ///
-    /// If nobody is at work in it, say that it is `idle`: git then refreshes the index, as any
-    /// `git status` does, and the next look is quicker.
+    /// Pass `idle` if nobody is working in it: git then refreshes the index, as `git status` does,
+    /// which speeds up the next call.
     pub fn tally(&self, against: &CommitId, idle: bool) -> Result<Tally> {
         let git = self.open()?.git();
-        let private = Private::load(&git)?;
-        let mut loose = git.uncommitted_refreshing(idle)?;
-        loose.retain(|path| !private.covers(path));
-        let uncommitted = !loose.is_empty();
-        let changes = match few_changes(&git, against, loose)? {
+        let included = IncludedFiles::load(&git)?;
+        let mut dirty = git.uncommitted_refreshing(idle)?;
+        dirty.retain(|path| !included.covers(path));
+        let uncommitted = !dirty.is_empty();
+        let changes = match changes_of_few_files(&git, against, dirty)? {
             Some(changes) => changes,
             None => self.changes(against)?,
         };
@@ -51,13 +52,17 @@ impl Worktree {
     }
 }
 
-fn few_changes(git: &Git, against: &CommitId, loose: Vec<PathBuf>) -> Result<Option<Vec<Change>>> {
+fn changes_of_few_files(
+    git: &Git,
+    against: &CommitId,
+    dirty: Vec<PathBuf>,
+) -> Result<Option<Vec<Change>>> {
     let numstat = ["--find-renames", "--numstat", "-z"];
     let (base, committed) = match git.resolve("HEAD")? {
         None => return Ok(None),
         Some(head) if head == *against => (head, Vec::new()),
         Some(head) => {
-            let base = merge_base_of(git, against, Some(head.clone()))?;
+            let base = merge_base_at(git, against, Some(head.clone()))?;
             let range = git
                 .diff_tree()
                 .args(numstat)
@@ -66,12 +71,12 @@ fn few_changes(git: &Git, against: &CommitId, loose: Vec<PathBuf>) -> Result<Opt
             (base, committed)
         }
     };
-    if loose.is_empty() {
+    if dirty.is_empty() {
         return Ok(Some(committed));
     }
     let ends = |change: Change| change.renamed_from.into_iter().chain([change.path]);
-    let paths = BTreeSet::from_iter(committed.into_iter().flat_map(ends).chain(loose));
-    if paths.len() > FEW
+    let paths = BTreeSet::from_iter(committed.into_iter().flat_map(ends).chain(dirty));
+    if paths.len() > MAX_NAMED_FILES
         || paths
             .iter()
             .any(|path| disk::is_folder(&git.root.join(path)))
@@ -79,7 +84,7 @@ fn few_changes(git: &Git, against: &CommitId, loose: Vec<PathBuf>) -> Result<Opt
         return Ok(None);
     }
     // An index of just these files, compared with just these files of the base.
-    let dir = tempfile::tempdir().doing("create a temporary folder")?;
+    let dir = tempfile::tempdir().context("create a temporary folder")?;
     let call = |name| {
         git.call(name)
             .env("GIT_INDEX_FILE", dir.path().join("index"))

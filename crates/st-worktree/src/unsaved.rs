@@ -1,11 +1,11 @@
 //! Finding the work that exists only in one worktree.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::git::Git;
-use crate::index::{EVERYTHING, PrivateIndex};
-use crate::registry::Entry;
-use crate::{Checkout, CommitId, Error, Result, Worktree, disk};
+use crate::index::EVERYTHING;
+use crate::nested::Depth;
+use crate::{CommitId, Result, Worktree, disk};
 
 /// What would exist only in the trash, or nowhere, if a worktree and its branch were removed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub struct Unsaved {
     pub commits: Vec<String>,
     /// Staged, unstaged and untracked files.
     pub files: Vec<PathBuf>,
-    /// Submodules and nested repositories with work of their own, which the trash cannot hold.
+    /// Submodules and nested repositories with work of their own.
     pub submodules: Vec<PathBuf>,
 }
 
@@ -28,17 +28,20 @@ impl Unsaved {
 impl Worktree {
     /// What only this worktree holds. It also works once the folder is gone.
     ///
-    /// A commit on `HEAD` or the branch is saved if a branch outside `st/`, a tag, a remote ref
-    /// or one of `safe` reaches it.
+    /// A commit on `HEAD`, on a branch or in the stash of the worktree's, or left on a detached `HEAD`, is saved
+    /// if a branch of the user's outside `st/`, a tag of theirs, a remote ref or one of `safe` reaches it.
     pub fn unsaved(&self, safe: &[CommitId]) -> Result<Unsaved> {
         let mut unsaved = Unsaved::default();
-        let mut tips = Vec::from_iter(self.checkout().tip(self.branch())?);
-        if let Some(entry) = self.entry().filter(|entry| entry.whole) {
-            let git = entry.salvage();
+        self.publish_branch()?;
+        let own_work = self.own_work()?;
+        let mut tips = own_work.commits(&self.checkout().repository())?;
+        tips.extend(self.own_tip()?);
+        if let Some(entry) = self.entry().filter(|entry| entry.is_complete) {
+            let git = entry.explicit_git();
             let head = git.resolve("HEAD")?;
             if disk::is_folder(&entry.path) {
-                let index = PrivateIndex::copy(&git)?;
-                unsaved.submodules = entry.nested_work(&index, Reach::Everything)?;
+                let index = self.current_index(&git)?;
+                unsaved.submodules = entry.nested_work(&index, Depth::Everything(safe))?;
                 unsaved.files = index
                     .status(EVERYTHING)?
                     .into_iter()
@@ -50,7 +53,7 @@ impl Worktree {
                 unsaved.files.sort();
                 unsaved.files.dedup();
             } else {
-                unsaved.submodules = entry.stored_submodule_work()?;
+                unsaved.submodules = entry.stored_submodule_work(safe)?;
                 if let Some(head) = &head {
                     unsaved.files = git
                         .call("diff-index")
@@ -59,12 +62,14 @@ impl Worktree {
                 }
             }
             tips.extend(head);
+            tips.extend(git.left_behind());
         }
         if !tips.is_empty() {
             let revisions = tips
                 .iter()
                 .map(|tip| format!("{tip}\n"))
-                .chain(safe.iter().map(|id| format!("^{id}\n")));
+                .chain(safe.iter().map(|id| format!("^{id}\n")))
+                .chain(own_work.fetched.iter().map(|id| format!("^{id}\n")));
             let listing = self
                 .checkout()
                 .repository()
@@ -87,112 +92,31 @@ impl Worktree {
                 ])
                 .input(revisions.collect::<String>())
                 .text()?;
-            unsaved.commits = listing.lines().map(str::to_owned).collect();
+            // An entry of the stash is up to three commits, of which one is enough to name it.
+            let is_part = |line: &&str| {
+                let subject = line.split_once(' ').unwrap_or_default().1;
+                subject.starts_with("index on ") || subject.starts_with("untracked files on ")
+            };
+            let commits = listing.lines().filter(|line| !is_part(line));
+            unsaved.commits = commits.map(str::to_owned).collect();
         }
         Ok(unsaved)
     }
 }
 
-/// How much of a submodule matters.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Reach {
-    /// Its files and `HEAD`, which are part of the worker's result.
-    CheckedOut,
-    /// Its other branches and its stash too, which go when the worktree does.
-    Everything,
-}
-
-impl Entry {
-    pub(crate) fn require_no_nested_work(
-        &self,
-        index: &PrivateIndex<'_>,
-        reach: Reach,
-    ) -> Result<()> {
-        let paths = self.nested_work(index, reach)?;
-        if paths.is_empty() {
-            Ok(())
-        } else {
-            Err(Error::NestedWork { paths })
-        }
-    }
-
-    /// The repositories within the worktree that hold something found nowhere else.
-    pub(crate) fn nested_work(
-        &self,
-        index: &PrivateIndex<'_>,
-        reach: Reach,
-    ) -> Result<Vec<PathBuf>> {
-        let mut found = index.nested_repositories()?;
-        if disk::is_folder(&self.path.join(".git")) {
-            found.push(".git".into());
-        }
-        for path in &index.submodules {
-            let folder = self.path.join(path);
-            if !disk::is_folder(&folder) {
-                continue;
-            }
-            let holds_work = match Checkout::open(&folder)? {
-                Some(inner) => {
-                    !inner.uncommitted()?.is_empty()
-                        || self.has_own_commits(&inner.git(), path, reach)?
-                }
-                // Git overlooks files in a submodule that was never initialised.
-                None => !disk::children(&self.path, path)?.is_empty(),
-            };
-            if holds_work {
-                found.push(path.clone());
-            }
-        }
-        if reach == Reach::Everything && found.is_empty() {
-            found = self.stored_submodule_work()?;
-        }
-        found.sort();
-        Ok(found)
-    }
-
-    /// Submodules with commits of their own, judged by their repositories alone. Those lie in the
-    /// worktree's git folder and outlive `git submodule deinit` and a deleted folder.
-    pub(crate) fn stored_submodule_work(&self) -> Result<Vec<PathBuf>> {
-        let modules = self.git_dir.join("modules");
-        let mut found = Vec::new();
-        let mut pending = vec![PathBuf::new()];
-        while let Some(name) = pending.pop() {
-            let dir = modules.join(&name);
-            if dir.join("HEAD").is_file() {
-                if self.has_own_commits(&Git::explicit(&dir, &dir), &name, Reach::Everything)? {
-                    found.push(name);
-                }
-            } else if disk::is_folder(&dir) {
-                pending.extend(disk::children(&modules, &name)?);
-            }
-        }
-        Ok(found)
-    }
-
-    fn has_own_commits(&self, inner: &Git, path: &Path, reach: Reach) -> Result<bool> {
-        // The commit that the project pinned was fetched, even if no remote branch leads to it.
-        let mut pinned = std::ffi::OsString::from(format!("{}:", self.start));
-        pinned.push(path);
-        let pinned = self
-            .salvage()
-            .call("rev-parse")
-            .args(["--quiet", "--verify"])
-            .arg(pinned)
-            .optional()?;
-        let more: &[&str] = if reach == Reach::Everything {
-            &["--branches", "--glob=refs/stas[h]"]
-        } else {
-            &[]
+impl Git {
+    /// The commits at which `HEAD` was detached when it was switched away. Only its reflog may know them.
+    pub(crate) fn left_behind(&self) -> Vec<CommitId> {
+        let left = |line: &str| {
+            line.strip_prefix("checkout: moving from ")?
+                .split(' ')
+                .next()?
+                .parse()
+                .ok()
         };
-        let call = inner
-            .call("rev-list")
-            .args(["--max-count=1", "--ignore-missing", "HEAD"])
-            .args(more);
-        Ok(!call
-            .args(["--not", "--remotes"])
-            .args(pinned)
-            .arg("--")
-            .bytes()?
-            .is_empty())
+        let mut commits = Vec::from_iter(self.reflog("HEAD").iter().filter_map(|it| left(&it.why)));
+        commits.sort();
+        commits.dedup();
+        commits
     }
 }

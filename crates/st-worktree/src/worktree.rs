@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::refs::branch_ref;
+use crate::fixed_branch::require_valid;
 use crate::registry::{Entry, Purpose};
 use crate::{Checkout, Error, Result, disk, os};
 
@@ -12,7 +12,7 @@ use crate::{Checkout, Error, Result, disk, os};
 /// any more.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Worktree {
-    checkout: Checkout,
+    pub(crate) checkout: Checkout,
     path: PathBuf,
     branch: String,
 }
@@ -22,13 +22,7 @@ impl Checkout {
     ///
     /// Fails with [`Error::BranchExists`] or [`Error::PathExists`].
     pub fn worktree(&self, path: impl AsRef<Path>, branch: &str) -> Result<Worktree> {
-        let valid = gix_validate::reference::name(branch_ref(branch).as_str().into()).is_ok();
-        if !valid || branch.starts_with('-') || matches!(branch, "HEAD" | "@") {
-            return Err(Error::Invalid {
-                what: "branch name",
-                text: branch.into(),
-            });
-        }
+        require_valid(branch)?;
         let worktree = Worktree {
             checkout: self.clone(),
             path: disk::resolve(path.as_ref())?,
@@ -72,14 +66,15 @@ impl Worktree {
     pub(crate) fn open(&self) -> Result<Entry> {
         let path = self.path.clone();
         match self.entry() {
-            Some(entry) if !entry.whole => Err(Error::Missing { path }),
+            Some(entry) if !entry.is_complete => Err(Error::Missing { path }),
             Some(entry) if entry.is_linked() => Ok(entry),
             _ if disk::is_folder(&path) => Err(Error::Unlinked { path }),
             _ => Err(Error::Missing { path }),
         }
     }
 
-    /// Refuses unless both names are free, or the branch is at `allowed`. Says if it is.
+    /// Fails if the path or the branch exists, unless the branch is at `allowed`. Returns whether
+    /// the branch exists.
     pub(crate) fn require_free(&self, allowed: Option<&crate::CommitId>) -> Result<bool> {
         let tip = self.checkout.tip(&self.branch)?;
         if tip.is_some() && tip.as_ref() != allowed {
@@ -97,7 +92,7 @@ impl Worktree {
 
     /// A file that exists from before the branch is made until after it is deleted. Without it,
     /// a branch of this name is the user's. It outlives `git worktree prune`.
-    pub(crate) fn claim(&self) -> PathBuf {
+    pub(crate) fn branch_marker(&self) -> PathBuf {
         let key = disk::key(&[&os::bytes_of(&self.path), self.branch.as_bytes()]);
         self.checkout.common_dir().join("st/branches").join(key)
     }

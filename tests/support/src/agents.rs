@@ -40,6 +40,18 @@ impl Agents {
         }
     }
 
+    /// Puts the pi of today before the earlier one on the scratch `PATH`, with the Node.js that it needs.
+    pub fn use_current_pi(scratch: &mut Scratch) {
+        for folder in ["pi/node_modules/.bin", "nodejs/env/bin"] {
+            let bin = target().join("test-tools").join(folder);
+            assert!(
+                bin.exists(),
+                "{folder} is not installed; run cargo xtask test"
+            );
+            scratch.prepend_path(bin);
+        }
+    }
+
     /// Answers the trust dialog that Claude Code and Codex show in a window, for `folder` and, if
     /// it is a repository, all its worktrees. Call it after [`install`](Self::install).
     pub fn trust(scratch: &Scratch, folder: &Path) {

@@ -32,6 +32,7 @@ impl Browser {
                 target().join("test-tools/browser/node_modules"),
             )
             .env("CHROMIUM", chromium)
+            .envs(std::env::var_os("BROWSER_PATIENCE").map(|it| ("BROWSER_PATIENCE", it)))
             // Chromium makes a socket there, whose path has to be short.
             .env_remove("TMPDIR")
             .stdin(Stdio::piped())
@@ -69,6 +70,66 @@ impl Browser {
     #[track_caller]
     pub fn click(&mut self, selector: &str) {
         self.step(json!(["click", selector]));
+    }
+
+    /// Loads the page again.
+    #[track_caller]
+    pub fn reload(&mut self) {
+        self.step(json!(["reload"]));
+    }
+
+    /// Rests the pointer on an element.
+    #[track_caller]
+    pub fn hover(&mut self, selector: &str) {
+        self.step(json!(["hover", selector]));
+    }
+
+    /// Clicks whatever the pointer rests on. A `count` of 2 is the second click of a double one.
+    #[track_caller]
+    pub fn click_here(&mut self, count: u32) {
+        self.step(json!(["clickHere", count]));
+    }
+
+    /// Clicks an element at its left edge, where a line has its number.
+    #[track_caller]
+    pub fn click_left_edge(&mut self, selector: &str) {
+        self.step(json!(["clickLeftEdge", selector]));
+    }
+
+    /// Types wherever the focus is.
+    #[track_caller]
+    pub fn type_text(&mut self, text: &str) {
+        self.step(json!(["type", text]));
+    }
+
+    /// Presses Tab until an element that matches has the focus.
+    #[track_caller]
+    pub fn tab_to(&mut self, selector: &str) {
+        self.step(json!(["tabTo", selector]));
+    }
+
+    /// The text of each element that matches, once there is one.
+    #[track_caller]
+    pub fn texts(&mut self, selector: &str) -> Vec<String> {
+        serde_json::from_value(self.step(json!(["texts", selector]))).expect("strings")
+    }
+
+    /// The value of an expression in the page.
+    #[track_caller]
+    pub fn evaluate(&mut self, expression: &str) -> Value {
+        self.step(json!(["evaluate", expression]))
+    }
+
+    /// Whether the middle of the first element that matches can be seen without scrolling.
+    #[track_caller]
+    pub fn is_on_screen(&mut self, selector: &str) -> bool {
+        self.step(json!(["isOnScreen", selector])) == true
+    }
+
+    /// What axe-core finds serious or critical.
+    #[track_caller]
+    pub fn accessibility_faults(&mut self) -> Vec<String> {
+        serde_json::from_value(self.step(json!(["axe"]))).expect("strings")
     }
 
     /// Types into the one field that matches.

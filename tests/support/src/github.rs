@@ -25,6 +25,14 @@ pub struct PullRequest {
     pub runs: Vec<(&'static str, &'static str)>,
     /// The commit and the state of each commit status.
     pub statuses: Vec<(&'static str, &'static str)>,
+    /// More check runs on every commit, as the API gives them.
+    pub whole_runs: Vec<Value>,
+    /// The check suites on every commit.
+    pub suites: Vec<Value>,
+    /// The token may not read them.
+    pub hides_suites: bool,
+    /// The runs of Actions workflows on every commit, if the token may read them.
+    pub workflows: Option<Vec<Value>>,
     /// The token that the repository needs.
     pub token: Option<&'static str>,
     /// The status and headers of the next responses, whatever is asked.
@@ -85,7 +93,7 @@ impl PullRequest {
             .path
             .strip_prefix("/api/v3/repos/o/r/")
             .unwrap_or_default();
-        let mut response = match Vec::from_iter(path.split('/'))[..] {
+        let response = match Vec::from_iter(path.split('/'))[..] {
             ["pulls", "7"] => {
                 let head = self.heads[0];
                 self.heads.drain(..usize::from(self.heads.len() > 1));
@@ -100,30 +108,32 @@ impl PullRequest {
                         json!({"name": n, "head_sha": sha, "status": "completed", "conclusion": end})
                     }
                 };
+                let runs = on(&self.runs, sha, "run").map(run);
                 page(
                     request,
-                    "check_runs",
-                    on(&self.runs, sha, "run").map(run).collect(),
+                    Some("check_runs"),
+                    runs.chain(self.whole_runs.clone()).collect(),
                 )
             }
+            ["commits", _, "check-suites"] if self.hides_suites => return refuse(404, "Not Found"),
+            ["commits", _, "check-suites"] => {
+                page(request, Some("check_suites"), self.suites.clone())
+            }
+            ["actions", "runs"] => match &self.workflows {
+                Some(runs) => page(request, Some("workflow_runs"), runs.clone()),
+                None => return refuse(403, "Resource not accessible by personal access token"),
+            },
             ["commits", sha, "status"] => {
                 let status = |(name, state)| json!({"context": name, "state": state});
                 page(
                     request,
-                    "statuses",
+                    Some("statuses"),
                     on(&self.statuses, sha, "status").map(status).collect(),
                 )
             }
             _ => return refuse(404, "Not Found"),
         };
-        let mut hasher = DefaultHasher::new();
-        response.body.hash(&mut hasher);
-        let tag = format!("\"{:x}\"", hasher.finish());
-        if request.headers.get("if-none-match") == Some(&tag) {
-            (response.status, response.body) = (304, String::new());
-        }
-        response.headers.push(format!("ETag: {tag}"));
-        response
+        with_entity_tag(request, response)
     }
 }
 
@@ -138,7 +148,20 @@ fn on<'a>(
         .map(move |(n, (_, state))| (format!("{kind}-{n}"), *state))
 }
 
-fn page(request: &Incoming, list: &str, items: Vec<Value>) -> Response {
+/// Answers 304 if the client has this very body.
+pub(crate) fn with_entity_tag(request: &Incoming, mut response: Response) -> Response {
+    let mut hasher = DefaultHasher::new();
+    response.body.hash(&mut hasher);
+    let tag = format!("\"{:x}\"", hasher.finish());
+    if request.headers.get("if-none-match") == Some(&tag) {
+        (response.status, response.body) = (304, String::new());
+    }
+    response.headers.push(format!("ETag: {tag}"));
+    response
+}
+
+/// One page of `items`, by themselves or as the field `list`.
+pub(crate) fn page(request: &Incoming, list: Option<&str>, items: Vec<Value>) -> Response {
     let query: HashMap<_, _> = request
         .query
         .split('&')
@@ -151,7 +174,11 @@ fn page(request: &Incoming, list: &str, items: Vec<Value>) -> Response {
     };
     let (size, page) = (number("per_page", 30).min(100), number("page", 1));
     let shown = Vec::from_iter(items.iter().skip((page - 1) * size).take(size));
-    let mut response = Response::json(200, &json!({"total_count": items.len(), list: shown}));
+    let body = list.map_or(
+        json!(shown),
+        |list| json!({"total_count": items.len(), list: shown}),
+    );
+    let mut response = Response::json(200, &body);
     if page * size < items.len() {
         let (host, path) = (&request.headers["host"], &request.path);
         let url = |page| format!("<http://{host}{path}?per_page={size}&page={page}>");

@@ -48,6 +48,7 @@ impl Drop for Server {
 }
 
 pub(crate) struct Incoming {
+    pub(crate) method: String,
     pub(crate) path: String,
     pub(crate) query: String,
     pub(crate) headers: BTreeMap<String, String>,
@@ -59,6 +60,7 @@ impl Incoming {
         let mut reader = BufReader::new(stream);
         let mut lines = reader.by_ref().lines();
         let first = lines.next().ok_or(io::ErrorKind::UnexpectedEof)??;
+        let method = first.split(' ').next().unwrap_or_default().to_owned();
         let target = first.split(' ').nth(1).unwrap_or_default();
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let (path, query) = (path.to_owned(), query.to_owned());
@@ -76,6 +78,7 @@ impl Incoming {
         let mut body = Vec::new();
         reader.take(length.unwrap_or(0)).read_to_end(&mut body)?;
         Ok(Self {
+            method,
             path,
             query,
             headers,

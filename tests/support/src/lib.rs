@@ -2,8 +2,8 @@
 //!
 //! Tests run real git, tmux and agent CLIs; only the [`Model`] and [`GitHub`] are scripted. A [`Scratch`]
 //! gives them a home of their own, [`isolated`] takes the network away, [`Agents`] points
-//! the CLIs at the model, and [`Tmux`] and [`Sshd`] are private servers. Everything here panics on
-//! failure, since its only callers are tests.
+//! the CLIs at the model, and [`Tmux`], [`Sshd`] and [`Gitea`] are private servers. Everything here
+//! panics on failure, since its only callers are tests.
 //!
 //! ```no_run
 //! use st_test_support::{Agents, Model, Scratch, Turn, isolated};
@@ -22,7 +22,9 @@
 
 mod agents;
 mod browser;
+mod gitea;
 mod github;
+mod github_pulls;
 mod http;
 mod isolation;
 mod model;
@@ -33,9 +35,11 @@ mod wait;
 
 pub use agents::Agents;
 pub use browser::Browser;
+pub use gitea::Gitea;
 pub use github::{GitHub, PullRequest};
+pub use github_pulls::{GitHubPulls, Hosted};
 pub use isolation::isolated;
-pub use model::{Hold, Model, Request, Turn, Usage};
+pub use model::{Fault, Hold, Model, Request, Turn, Usage};
 pub use scratch::Scratch;
 pub use sshd::Sshd;
 pub use tmux::Tmux;

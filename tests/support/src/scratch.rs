@@ -83,6 +83,8 @@ impl Scratch {
         scratch.set_env("ST_HOME", scratch.st_home());
         scratch.set_env("TMPDIR", &tmp);
         scratch.set_env("TMUX_TMPDIR", &tmp);
+        // Go would otherwise build its standard library anew in each scratch home.
+        scratch.set_env("GOCACHE", target().join("test-tools/go-cache"));
         scratch.set_env("LANG", "C.UTF-8");
         scratch.set_env("GIT_CEILING_DIRECTORIES", parent);
         scratch.set_env("GIT_CONFIG_NOSYSTEM", "1");

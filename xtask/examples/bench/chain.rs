@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use super::Figure;
-use super::lab::{Lab, cost, in_turns, ratio};
+use super::Measurement;
+use super::harness::{Harness, alternate, measure, ratio};
 
 const TASKS: usize = 200;
 const ROUNDS: usize = 5;
 
-pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
+pub(super) fn run(harness: &Harness) -> Result<Vec<Measurement>> {
     let before = |n: usize| {
         n.checked_sub(1)
             .map(|it| format!("t{it}"))
@@ -18,12 +18,12 @@ pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
     let rules = (0..TASKS)
         .rev()
         .map(|n| format!("t{n}: {}\n\ttrue;\n", before(n)));
-    lab.file("project/Makefile", &String::from_iter(rules))?;
-    let script = lab.file("task.sh", "true;")?;
+    harness.file("project/Makefile", &String::from_iter(rules))?;
+    let script = harness.file("task.sh", "true;")?;
     let ours = |_| {
-        cost(&mut lab.st(&["run", "new"]))?;
+        measure(&mut harness.st(&["run", "new"]))?;
         for n in 0..TASKS {
-            cost(&mut lab.st(&[
+            measure(&mut harness.st(&[
                 "task",
                 "create",
                 &format!("t{n}"),
@@ -33,9 +33,9 @@ pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
                 &before(n),
             ]))?;
         }
-        Ok(lab.st(&["task", "run", "--agent", "sh"]))
+        Ok(harness.st(&["task", "run", "--agent", "sh"]))
     };
-    let chain = in_turns(ROUNDS, ours, |_| Ok(lab.command(which::which("make")?)))?;
+    let chain = alternate(ROUNDS, ours, |_| Ok(harness.command(which::which("make")?)))?;
     Ok(vec![ratio(
         "A chain of 200 trivial `sh` tasks, to `make`",
         chain,

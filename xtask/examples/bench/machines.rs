@@ -5,16 +5,16 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 use st_test_support::{Scratch, Sshd};
 
-use super::Figure;
-use super::lab::{Lab, cost, in_turns};
+use super::Measurement;
+use super::harness::{Harness, alternate, measure};
 
 const ROUNDS: usize = 15;
 
-pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
-    lab.tools()?.need_ssh()?;
+pub(super) fn run(harness: &Harness) -> Result<Vec<Measurement>> {
+    harness.tools()?.need_ssh()?;
     let (mut here, mut there) = (Scratch::plain(), Scratch::plain());
     for scratch in [&mut here, &mut there] {
-        scratch.prepend_path(lab.st.parent().context("st lies in a folder")?);
+        scratch.prepend_path(harness.st.parent().context("st lies in a folder")?);
     }
     let sshd = Sshd::start(&there);
     sshd.introduce("box", &mut here);
@@ -40,7 +40,7 @@ pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
     let mut last = None::<String>;
     let mut start = |name: String, options: &str| -> Result<Command> {
         if let Some(last) = last.replace(name.clone()) {
-            cost(&mut quiet("st", &format!("worker wait {last}")))?;
+            measure(&mut quiet("st", &format!("worker wait {last}")))?;
         }
         let mut command = quiet(
             "st",
@@ -55,11 +55,11 @@ pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
         anyhow::Ok(String::from_utf8(output.stdout)?.trim().parse::<f64>()?)
     };
 
-    cost(&mut start("first".into(), "--machine box")?)?;
+    measure(&mut start("first".into(), "--machine box")?)?;
     let (before, login) = ((objects()?, sshd.bytes_in()), |_| {
         Ok(quiet("ssh", "box true"))
     });
-    let [remote, ssh] = in_turns(
+    let [remote, ssh] = alternate(
         ROUNDS,
         |round| start(format!("r{round}"), "--machine box"),
         login,
@@ -68,7 +68,7 @@ pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
         objects()? - before.0,
         (sshd.bytes_in() - before.1) / ROUNDS as u64,
     );
-    let [local, _] = in_turns(ROUNDS, |round| start(format!("l{round}"), ""), login)?;
+    let [local, _] = alternate(ROUNDS, |round| start(format!("l{round}"), ""), login)?;
     start("none".into(), "")?;
 
     let what = "A second worker on a machine, less a local start, to a fresh `ssh HOST true`";
@@ -77,11 +77,11 @@ pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
         .saturating_sub(local.time)
         .div_duration_f64(ssh.time);
     Ok(vec![
-        Figure::at_most(what, ratio, 3.0, "×").with_note(format_args!(
+        Measurement::at_most(what, ratio, 3.0, "×").with_note(format_args!(
             "{:.1?} less {:.1?}, to {:.1?}",
             remote.time, local.time, ssh.time
         )),
-        Figure::at_most("Objects that it sends", sent, 0.0, "")
+        Measurement::at_most("Objects that it sends", sent, 0.0, "")
             .with_note(format_args!("{} kB in all, with that login", bytes / 1000)),
     ])
 }

@@ -7,27 +7,27 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::Figure;
-use super::lab::{Lab, Process, cost, in_turns, ratio};
+use super::Measurement;
+use super::harness::{Harness, Process, alternate, measure, ratio};
 
 const ROUNDS: usize = 11;
 
-pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
+pub(super) fn run(harness: &Harness) -> Result<Vec<Measurement>> {
     let (large, small) = (
-        lab.file("large.kdl", &chain(10_000))?,
-        lab.file("small.kdl", &chain(1_000))?,
+        harness.file("large.kdl", &chain(10_000))?,
+        harness.file("small.kdl", &chain(1_000))?,
     );
-    let check = |file| Ok(lab.st(&["mission", "check", file]));
-    let costs = in_turns(ROUNDS, |_| check(&large), |_| check(&small))?;
-    let mut figures = vec![
+    let check = |file| Ok(harness.st(&["mission", "check", file]));
+    let costs = alternate(ROUNDS, |_| check(&large), |_| check(&small))?;
+    let mut measurements = vec![
         ratio("`mission check` of 10,000 steps, to 1,000", costs, 12.0),
-        Figure::at_most("Its memory", costs[0].peak_mb, 200.0, " MB"),
+        Measurement::at_most("Its memory", costs[0].peak_mb, 200.0, " MB"),
     ];
-    figures.extend(releases(lab)?);
-    Ok(figures)
+    measurements.extend(resume_times(harness)?);
+    Ok(measurements)
 }
 
-fn chain(steps: usize) -> String {
+pub(super) fn chain(steps: usize) -> String {
     let step = |n: usize| {
         let before = n
             .checked_sub(1)
@@ -43,8 +43,8 @@ fn chain(steps: usize) -> String {
 }
 
 /// One queue of gates, each followed by a script that tells the benchmark that it has started.
-fn releases(lab: &Lab) -> Result<Vec<Figure>> {
-    let (started, parent) = (lab.pipe("started")?, lab.path("parent"));
+fn resume_times(harness: &Harness) -> Result<Vec<Measurement>> {
+    let (started, parent) = (harness.pipe("started")?, harness.path("parent"));
     let round = |n| {
         format!(
             r#"step "fact-{n}" {{ produces {{ resource "r{n}" }} }}
@@ -62,23 +62,23 @@ fn releases(lab: &Lab) -> Result<Vec<Figure>> {
         "queue \"q\" {{ {} }}",
         String::from_iter((0..ROUNDS).map(round))
     );
-    let mission = lab.file("releases.kdl", &text)?;
-    let mut run = lab
+    let mission = harness.file("releases.kdl", &text)?;
+    let mut run = harness
         .st(&["mission", "run", &mission, "--agent", "sh"])
         .spawn()?;
     let release = |args: &[&str]| -> Result<Duration> {
         let start = Instant::now();
-        cost(&mut lab.st(args))?;
+        measure(&mut harness.st(args))?;
         fs::read(&started)?;
         Ok(start.elapsed())
     };
     let (mut facts, mut approvals, mut wake_ups) = (Vec::new(), Vec::new(), 0.0);
     for n in 0..ROUNDS {
-        until(lab, &["task", "show", &format!("fact-{n}")], |it| {
+        until(harness, &["task", "show", &format!("fact-{n}")], |it| {
             it["gates"][0]["verdict"] == "pending"
         })?;
         facts.push(release(&["fact", "set", &format!("resource/r{n}")])?);
-        let inbox = until(lab, &["attention", "ls"], |it| it[0]["kind"] == "gate")?;
+        let inbox = until(harness, &["attention", "ls"], |it| it[0]["kind"] == "gate")?;
         if n == 0 {
             for pid in [run.id().to_string(), fs::read_to_string(&parent)?] {
                 wake_ups += Process::new(&pid).wake_ups()?;
@@ -91,21 +91,25 @@ fn releases(lab: &Lab) -> Result<Vec<Figure>> {
     let median = |what: &str, mut times: Vec<Duration>| {
         times.sort();
         let what = format!("From starting `{what}` to the next step's script");
-        Figure::at_most(what, times[ROUNDS / 2].as_secs_f64() * 1e3, 100.0, " ms")
+        Measurement::at_most(what, times[ROUNDS / 2].as_secs_f64() * 1e3, 100.0, " ms")
     };
     let idle = "Wake-ups in 3 s of `mission run` and a supervisor that wait for a person";
     Ok(vec![
         median("fact set", facts),
         median("attention approve", approvals),
-        Figure::at_most(idle, wake_ups, 0.0, ""),
+        Measurement::at_most(idle, wake_ups, 0.0, ""),
     ])
 }
 
 /// A command's JSON, once `reached` holds of it.
-fn until(lab: &Lab, args: &[&str], reached: impl Fn(&Value) -> bool) -> Result<Value> {
+fn until(harness: &Harness, args: &[&str], reached: impl Fn(&Value) -> bool) -> Result<Value> {
     let start = Instant::now();
     loop {
-        let output = lab.st(args).arg("--json").stdout(Stdio::piped()).output()?;
+        let output = harness
+            .st(args)
+            .arg("--json")
+            .stdout(Stdio::piped())
+            .output()?;
         let data = serde_json::from_slice(&output.stdout).unwrap_or_default();
         std::thread::sleep(Duration::from_millis(50));
         if reached(&data) {

@@ -5,52 +5,53 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::Figure;
-use super::lab::{Lab, cost, in_turns, ratio};
+use super::Measurement;
+use super::harness::{Harness, alternate, measure, ratio};
 
 const ROUNDS: usize = 200;
 const BUILDS: usize = 15;
 const CRATES: usize = 24;
 
-pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
-    write_workspace(lab)?;
-    let script = lab.file("task.sh", "true")?;
+pub(super) fn run(harness: &Harness) -> Result<Vec<Measurement>> {
+    write_workspace(harness)?;
+    let script = harness.file("task.sh", "true")?;
     let start = ["--task", &script, "--agent", "sh", "--owns", "c0/**"];
-    cost(lab.st(&["worker", "start"]).args(start))?;
-    cost(&mut lab.st(&["worker", "wait", "w1"]))?;
-    let bounds = lab.path(".local/share/st/logs/project/w1/bounds.json");
+    measure(harness.st(&["worker", "start"]).args(start))?;
+    measure(&mut harness.st(&["worker", "wait", "w1"]))?;
+    let bounds = harness.path(".local/share/st/logs/project/w1/bounds.json");
 
-    let mut figures = Vec::new();
+    let mut measurements = Vec::new();
     for (verb, path, code) in [("allows", "c0/src/lib.rs", 0), ("refuses", "Cargo.toml", 2)] {
-        let path = lab.path("project").join(path);
+        let path = harness.path("project").join(path);
         let call = format!(r#"{{"tool_input": {{"file_path": {path:?}}}}}"#);
-        let call = lab.file("call.json", &call)?;
+        let call = harness.file("call.json", &call)?;
         let hook = |_| {
-            let mut hook = lab.st(&["__hook"]);
+            let mut hook = harness.st(&["__hook"]);
             hook.arg(&bounds).stdin(File::open(&call)?);
             Ok(hook)
         };
-        let costs = super::lab::in_turns_exiting(code, ROUNDS, hook, |_| lab.git_version())?;
+        let costs =
+            super::harness::alternate_exiting(code, ROUNDS, hook, |_| harness.git_version())?;
         let what = format!("A hook that {verb} an edit, to `git --version`");
-        figures.push(ratio(&what, costs, 2.0));
+        measurements.push(ratio(&what, costs, 2.0));
     }
 
     let build = |mut command: Command| {
-        let _ = fs::remove_dir_all(lab.path("project/target"));
+        let _ = fs::remove_dir_all(harness.path("project/target"));
         command.args(["build", "--offline"]);
         command.env("RUSTC", rustc()?);
         Ok(command)
     };
-    cost(&mut build(lab.command(env!("CARGO")))?)?;
+    measure(&mut build(harness.command(env!("CARGO")))?)?;
     let guarded = |_| {
-        let mut guard = lab.st(&["__guard"]);
+        let mut guard = harness.st(&["__guard"]);
         guard.arg(&bounds).arg(env!("CARGO"));
         build(guard)
     };
-    let costs = in_turns(BUILDS, guarded, |_| build(lab.command(env!("CARGO"))))?;
+    let costs = alternate(BUILDS, guarded, |_| build(harness.command(env!("CARGO"))))?;
     let what = format!("`cargo build` of {CRATES} crates under the guard, to without");
-    figures.push(ratio(&what, costs, 1.03));
-    Ok(figures)
+    measurements.push(ratio(&what, costs, 1.03));
+    Ok(measurements)
 }
 
 /// The scratch home has no rustup to find it by.
@@ -60,23 +61,23 @@ fn rustc() -> Result<std::path::PathBuf> {
         .canonicalize()?)
 }
 
-fn write_workspace(lab: &Lab) -> Result<()> {
-    lab.file("project/.gitignore", "/target\n")?;
-    lab.file(
+fn write_workspace(harness: &Harness) -> Result<()> {
+    harness.file("project/.gitignore", "/target\n")?;
+    harness.file(
         "project/Cargo.toml",
         "[workspace]\nresolver = '3'\nmembers = ['c*']\n",
     )?;
     for n in 0..CRATES {
-        fs::create_dir_all(lab.path(&format!("project/c{n}/src")))?;
+        fs::create_dir_all(harness.path(&format!("project/c{n}/src")))?;
         let manifest = format!("[package]\nname = 'c{n}'\nversion = '0.1.0'\nedition = '2024'\n");
-        lab.file(&format!("project/c{n}/Cargo.toml"), &manifest)?;
+        harness.file(&format!("project/c{n}/Cargo.toml"), &manifest)?;
         let item = |m| {
             format!(
                 "#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]\npub struct S{m}(Vec<[u8; {m}]>, String);\n\
                  pub fn count{m}(all: Vec<S{m}>) -> usize {{ std::collections::HashSet::<S{m}>::from_iter(all).len() }}\n"
             )
         };
-        lab.file(
+        harness.file(
             &format!("project/c{n}/src/lib.rs"),
             &String::from_iter((1..=12).map(item)),
         )?;

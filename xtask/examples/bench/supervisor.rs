@@ -4,21 +4,21 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use super::Figure;
-use super::lab::{Lab, Process, cost};
+use super::Measurement;
+use super::harness::{Harness, Process, measure};
 
 /// A worker's parent is its guard, and that one's is the supervisor.
 const PARENTS: &str = "echo $PPID $(cut -d' ' -f4 /proc/$PPID/stat)";
 
-pub(super) fn many(lab: &Lab) -> Result<Vec<Figure>> {
-    let reached = lab.pipe("reached")?;
-    let script = lab.file(
+pub(super) fn many(harness: &Harness) -> Result<Vec<Measurement>> {
+    let reached = harness.pipe("reached")?;
+    let script = harness.file(
         "task.sh",
         &format!("{PARENTS} > '{reached}'; exec sleep 600"),
     )?;
     let mut all = Vec::new();
     for _ in 0..64 {
-        cost(&mut lab.st(&["worker", "start", "--agent", "sh", "--task", &script]))?;
+        measure(&mut harness.st(&["worker", "start", "--agent", "sh", "--task", &script]))?;
         all.extend(
             fs::read_to_string(&reached)?
                 .split_whitespace()
@@ -29,33 +29,33 @@ pub(super) fn many(lab: &Lab) -> Result<Vec<Figure>> {
         Process::wake_ups_of(&all),
         all.iter().map(Process::share_mb).sum::<Result<f64>>(),
     );
-    cost(&mut lab.st(&["run", "cancel"]))?;
+    measure(&mut harness.st(&["run", "cancel"]))?;
     Ok(vec![
-        Figure::at_most(
+        Measurement::at_most(
             "The supervisors and guards of 64 idle workers",
             memory?,
             300.0,
             " MB",
         ),
-        Figure::at_most("Their wake-ups in 3 s", wake_ups?, 0.0, ""),
+        Measurement::at_most("Their wake-ups in 3 s", wake_ups?, 0.0, ""),
     ])
 }
 
-pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
-    let (reached, go_on) = (lab.pipe("reached")?, lab.pipe("go-on")?);
+pub(super) fn run(harness: &Harness) -> Result<Vec<Measurement>> {
+    let (reached, go_on) = (harness.pipe("reached")?, harness.pipe("go-on")?);
     let pause = format!("{PARENTS} > '{reached}'; cat '{go_on}'");
     let flood = "yes 'a line of output' | head -c 1000000000";
-    let script = lab.file("task.sh", &format!("{pause}\n{flood}\n{pause}\n"))?;
+    let script = harness.file("task.sh", &format!("{pause}\n{flood}\n{pause}\n"))?;
     let gate = format!("{flood}; {pause}");
-    cost(&mut lab.st(&[
+    measure(&mut harness.st(&[
         "worker", "start", "--agent", "sh", "--task", &script, "--gate", &gate,
     ]))?;
 
     let parents = fs::read_to_string(&reached)?;
     let (guard, supervisor) = parents.split_once(' ').context("two process ids")?;
     let [guard, supervisor] = [guard, supervisor].map(Process::new);
-    let mut figures = vec![
-        Figure::at_most(
+    let mut measurements = vec![
+        Measurement::at_most(
             "Wake-ups of an idle supervisor and its guard in 3 s",
             supervisor.wake_ups()? + guard.wake_ups()?,
             0.0,
@@ -67,14 +67,14 @@ pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
         fs::write(&go_on, "")?;
         fs::read(&reached)?;
         let what = format!("Its peak once the {printer} has printed 1 GB");
-        figures.push(memory(&what, &supervisor)?);
+        measurements.push(memory(&what, &supervisor)?);
     }
     fs::write(&go_on, "")?;
-    cost(&mut lab.st(&["worker", "wait", "w1"]))?;
-    Ok(figures)
+    measure(&mut harness.st(&["worker", "wait", "w1"]))?;
+    Ok(measurements)
 }
 
-fn memory(what: &str, process: &Process) -> Result<Figure> {
+fn memory(what: &str, process: &Process) -> Result<Measurement> {
     let own = format!("{:.2} MB of its own", process.own_mb()?);
-    Ok(Figure::at_most(what, process.peak_mb()?, 10.0, " MB").with_note(own))
+    Ok(Measurement::at_most(what, process.peak_mb()?, 10.0, " MB").with_note(own))
 }

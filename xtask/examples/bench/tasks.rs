@@ -5,32 +5,32 @@ use std::process::Stdio;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::Figure;
-use super::lab::{CHAINS, Lab, cost, in_turns, ratio, speed_up};
+use super::Measurement;
+use super::harness::{CHAINS, Harness, alternate, measure, ratio, speed_up};
 
 const TASKS: usize = 10_000;
 const ROUNDS: usize = 200;
 const READY: &str = "SELECT name FROM subjects WHERE state = 'ready' AND name >= 'task/project/'";
 
-pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
-    let text = lab.file("task.md", &"Make the change, and test it.\n".repeat(20))?;
+pub(super) fn run(harness: &Harness) -> Result<Vec<Measurement>> {
+    let text = harness.file("task.md", &"Make the change, and test it.\n".repeat(20))?;
     let create = |n: usize| {
-        let mut create = lab.st(&["task", "create", &format!("t{n}"), "--task", &text]);
+        let mut create = harness.st(&["task", "create", &format!("t{n}"), "--task", &text]);
         create.args(
             n.checked_sub(CHAINS)
                 .map(|before| format!("--deps=t{before}")),
         );
         create
     };
-    lab.fill(TASKS)?;
+    harness.fill(TASKS)?;
     let (ready, peer) = (
-        |_| Ok(lab.st(&["task", "list", "--ready"])),
-        |_| lab.git_version(),
+        |_| Ok(harness.st(&["task", "list", "--ready"])),
+        |_| harness.git_version(),
     );
-    let list = in_turns(ROUNDS, ready, peer)?;
-    let floor = in_turns(ROUNDS, ready, |_| lab.sqlite(READY))?;
-    let beads = against_beads(lab)?;
-    let added = in_turns(ROUNDS, |round| Ok(create(TASKS + round)), peer)?;
+    let list = alternate(ROUNDS, ready, peer)?;
+    let floor = alternate(ROUNDS, ready, |_| harness.sqlite(READY))?;
+    let beads = against_beads(harness)?;
+    let added = alternate(ROUNDS, |round| Ok(create(TASKS + round)), peer)?;
     Ok(vec![
         ratio(
             "`task list --ready` among 10,000 tasks, to `git --version`",
@@ -39,30 +39,30 @@ pub(super) fn run(lab: &Lab) -> Result<Vec<Figure>> {
         ),
         ratio("The same, to `sqlite3` with the bare query", floor, 2.0),
         beads,
-        Figure::at_most("Its memory", list[0].peak_mb, 30.0, " MB"),
+        Measurement::at_most("Its memory", list[0].peak_mb, 30.0, " MB"),
         ratio(
             "`task create` among 10,000 tasks, to `git --version`",
             added,
             5.0,
         ),
-        Figure::at_most("Its memory", added[0].peak_mb, 30.0, " MB"),
+        Measurement::at_most("Its memory", added[0].peak_mb, 30.0, " MB"),
     ])
 }
 
-fn against_beads(lab: &Lab) -> Result<Figure> {
-    let ours = |_| Ok(lab.st(&["task", "list", "--ready"]));
-    let Some(br) = lab
+fn against_beads(harness: &Harness) -> Result<Measurement> {
+    let ours = |_| Ok(harness.st(&["task", "list", "--ready"]));
+    let Some(br) = harness
         .tools()?
         .peer("beads_rust@0.7.6 --no-default-features", "br")
     else {
         return Ok(speed_up(
             "`br` did not build; `sqlite3`, to the same",
-            in_turns(ROUNDS, ours, |_| lab.sqlite(READY))?,
+            alternate(ROUNDS, ours, |_| harness.sqlite(READY))?,
             5.0,
         ));
     };
     let br = |args: &str| {
-        let mut command = lab.command(&br);
+        let mut command = harness.command(&br);
         command.args(args.split(' '));
         command
     };
@@ -73,18 +73,18 @@ fn against_beads(lab: &Lab) -> Result<Figure> {
         let issue = json!({"id": id, "title": id, "status": "open", "priority": 2, "issue_type": "task", "created_at": at, "updated_at": at, "dependencies": needs});
         format!("{issue}\n")
     };
-    cost(&mut br("init --prefix t"))?;
-    lab.file(
+    measure(&mut br("init --prefix t"))?;
+    harness.file(
         "project/.beads/issues.jsonl",
         &String::from_iter((0..TASKS).map(issue)),
     )?;
-    cost(&mut br("sync --import-only"))?;
+    measure(&mut br("sync --import-only"))?;
     let listed = br("ready --json").stdout(Stdio::piped()).output()?.stdout;
     let listed: Vec<serde_json::Value> = serde_json::from_slice(&listed)?;
     ensure!(listed.len() == CHAINS, "br finds {} ready", listed.len());
     Ok(speed_up(
         "`br ready` on the same graph, to that",
-        in_turns(15, ours, |_| Ok(br("ready")))?,
+        alternate(15, ours, |_| Ok(br("ready")))?,
         5.0,
     ))
 }

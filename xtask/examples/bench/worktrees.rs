@@ -7,8 +7,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::Figure;
-use super::lab::{Lab, cost, in_turns, ratio, speed_up};
+use super::Measurement;
+use super::harness::{Harness, alternate, measure, ratio, speed_up};
 
 const FOLDERS: usize = 400;
 const FILES: usize = 50;
@@ -16,71 +16,74 @@ const ROUNDS: usize = 5;
 const SLOW_ROUNDS: usize = 3;
 const CHANGE: &str = "echo more >>d1/f1; echo more >>d2/f2; echo new >new";
 
-pub(super) fn in_a_repository(lab: &Lab) -> Result<Vec<Figure>> {
-    generate(lab)?;
-    cost(&mut shell(
-        lab,
+pub(super) fn in_a_repository(harness: &Harness) -> Result<Vec<Measurement>> {
+    generate(harness)?;
+    measure(&mut shell(
+        harness,
         "git add -A && git commit -qm All && git gc -q",
     ))?;
     let add = |count: usize| {
         move |_| {
-            settle(lab, "rm -rf ../plain; git worktree prune")?;
+            settle(harness, "rm -rf ../plain; git worktree prune")?;
             let add = "git worktree add -q -B plain/$n ../plain/$n || exit";
             Ok(shell(
-                lab,
+                harness,
                 &format!("for n in $(seq {count}); do {add}; done"),
             ))
         }
     };
-    let first = in_turns(ROUNDS, |_| cold(lab, &[]), add(1))?;
-    let recycled = in_turns(ROUNDS, |_| start(lab, CHANGE, &[]), add(1))?;
+    let first = alternate(ROUNDS, |_| cold(harness, &[]), add(1))?;
+    let recycled = alternate(ROUNDS, |_| start(harness, CHANGE, &[]), add(1))?;
     let moved = |round| {
-        settle(lab, &format!("echo {round} >>d3/f3; git commit -qam More"))?;
-        start(lab, CHANGE, &[])
+        settle(
+            harness,
+            &format!("echo {round} >>d3/f3; git commit -qam More"),
+        )?;
+        start(harness, CHANGE, &[])
     };
-    let moved = in_turns(ROUNDS, moved, add(1))?;
-    let worktrunk = lab.tools()?.peer("worktrunk@0.67.0", "wt");
+    let moved = alternate(ROUNDS, moved, add(1))?;
+    let worktrunk = harness.tools()?.peer("worktrunk@0.67.0", "wt");
     let switch = |_| {
         settle(
-            lab,
+            harness,
             "rm -rf ../project.wt; git worktree prune; git branch -qD wt; true",
         )?;
-        let mut command = lab.command(worktrunk.as_ref().context("worktrunk")?);
+        let mut command = harness.command(worktrunk.as_ref().context("worktrunk")?);
         command.args(["switch", "--create", "wt"]);
         Ok(command)
     };
     let (switch_name, switched) = match worktrunk {
         Some(_) => (
             "`wt switch --create`",
-            in_turns(ROUNDS, |_| start(lab, CHANGE, &[]), switch)?,
+            alternate(ROUNDS, |_| start(harness, CHANGE, &[]), switch)?,
         ),
         None => ("worktrunk did not build; `git worktree add`", recycled),
     };
-    settle(lab, "rm -rf ../project.wt")?;
-    let fan = in_turns(SLOW_ROUNDS, |_| cold(lab, &["--fan", "8"]), add(8))?;
+    settle(harness, "rm -rf ../project.wt")?;
+    let fan = alternate(SLOW_ROUNDS, |_| cold(harness, &["--fan", "8"]), add(8))?;
 
     settle(
-        lab,
+        harness,
         &format!("for d in ../plain/*; do (cd $d; {CHANGE}); done"),
     )?;
     let look = "for d in ../plain/*; do git -C $d status && git -C $d diff --stat || exit; done";
-    let compare = in_turns(
+    let compare = alternate(
         3 * ROUNDS,
-        |_| Ok(lab.st(&["worker", "fan"])),
-        |_| Ok(shell(lab, look)),
+        |_| Ok(harness.st(&["worker", "fan"])),
+        |_| Ok(shell(harness, look)),
     )?;
     // Both now see the same eight.
-    settle(lab, "rm -rf ../plain; git worktree prune")?;
+    settle(harness, "rm -rf ../plain; git worktree prune")?;
     let (list_name, listed) = match &worktrunk {
         Some(wt) => {
             let list = |_| {
-                let mut command = lab.command(wt);
+                let mut command = harness.command(wt);
                 command.arg("list");
                 Ok(command)
             };
             (
                 "`wt list`",
-                in_turns(3 * ROUNDS, |_| Ok(lab.st(&["worker", "fan"])), list)?,
+                alternate(3 * ROUNDS, |_| Ok(harness.st(&["worker", "fan"])), list)?,
             )
         }
         None => ("worktrunk did not build; that loop", compare),
@@ -104,11 +107,11 @@ pub(super) fn in_a_repository(lab: &Lab) -> Result<Vec<Figure>> {
     ])
 }
 
-pub(super) fn in_a_folder(lab: &Lab) -> Result<Vec<Figure>> {
-    fs::remove_dir_all(lab.path("project/.git"))?;
-    generate(lab)?;
+pub(super) fn in_a_folder(harness: &Harness) -> Result<Vec<Measurement>> {
+    fs::remove_dir_all(harness.path("project/.git"))?;
+    generate(harness)?;
     let by_hand = |_| {
-        settle(lab, "rm -rf ../plain ../plain.git")?;
+        settle(harness, "rm -rf ../plain ../plain.git")?;
         let git = "git --git-dir=../plain.git --work-tree=.";
         let steps = [
             "init -q",
@@ -117,53 +120,53 @@ pub(super) fn in_a_folder(lab: &Lab) -> Result<Vec<Figure>> {
             "worktree add -q ../plain",
         ];
         Ok(shell(
-            lab,
+            harness,
             &steps.map(|step| format!("{git} {step}")).join(" && "),
         ))
     };
-    let afresh = |_| {
-        let start = cold(lab, &[])?;
-        cost(&mut shell(lab, "rm -rf ~/.local/share/st; sync"))?;
+    let from_scratch = |_| {
+        let start = cold(harness, &[])?;
+        measure(&mut shell(harness, "rm -rf ~/.local/share/st; sync"))?;
         Ok(start)
     };
-    let first = in_turns(SLOW_ROUNDS, afresh, by_hand)?;
+    let first = alternate(SLOW_ROUNDS, from_scratch, by_hand)?;
     let what = "A snapshot's first worktree, to `git init`, `add`, `commit` and `worktree add`";
     let (small, large) = (
-        peak_with_a_file_of(lab, 100)?,
-        peak_with_a_file_of(lab, 1000)?,
+        peak_with_a_file_of(harness, 100)?,
+        peak_with_a_file_of(harness, 1000)?,
     );
     let memory = "Peak memory of a snapshot and a merge with files of 1 GB, to 100 MB";
     Ok(vec![
         ratio(what, first, 0.8),
-        Figure::at_most(memory, large.max(small) / large.min(small), 1.2, "×")
+        Measurement::at_most(memory, large.max(small) / large.min(small), 1.2, "×")
             .with_note(format_args!("{large:.0} MB to {small:.0} MB")),
     ])
 }
 
 /// The most that `st`, or a git that it runs, holds to snapshot one file and to merge another.
-fn peak_with_a_file_of(lab: &Lab, megabytes: u64) -> Result<f64> {
-    clear(lab)?;
-    cost(&mut shell(lab, "rm -rf ./* ~/.local/share/st"))?;
+fn peak_with_a_file_of(harness: &Harness, megabytes: u64) -> Result<f64> {
+    clear(harness)?;
+    measure(&mut shell(harness, "rm -rf ./* ~/.local/share/st"))?;
     let mut noise = File::open("/dev/urandom")?.take(megabytes * 1_000_000);
-    io::copy(&mut noise, &mut File::create(lab.path("project/big"))?)?;
-    let snapshot = cost(&mut start(lab, "echo x | cat - big >bigger", &[])?)?;
-    settle(lab, "")?;
-    let merge = cost(&mut lab.st(&["worker", "merge", "w", "--commit"]))?;
+    io::copy(&mut noise, &mut File::create(harness.path("project/big"))?)?;
+    let snapshot = measure(&mut start(harness, "echo x | cat - big >bigger", &[])?)?;
+    settle(harness, "")?;
+    let merge = measure(&mut harness.st(&["worker", "merge", "w", "--commit"]))?;
     Ok(snapshot.peak_mb.max(merge.peak_mb))
 }
 
-fn generate(lab: &Lab) -> Result<()> {
-    lab.file(
+fn generate(harness: &Harness) -> Result<()> {
+    harness.file(
         ".gitconfig",
         "[user]\nname = Bench\nemail = bench@localhost\n[gc]\nauto = 0\n",
     )?;
     for folder in 0..FOLDERS {
-        fs::create_dir(lab.path(&format!("project/d{folder}")))?;
+        fs::create_dir(harness.path(&format!("project/d{folder}")))?;
         for file in 0..FILES {
             let line = |n| {
                 format!("pub fn item_{folder}_{file}_{n}(value: u64) -> u64 {{ value * {n} }}\n")
             };
-            lab.file(
+            harness.file(
                 &format!("project/d{folder}/f{file}"),
                 &String::from_iter((0..10 + file).map(line)),
             )?;
@@ -172,36 +175,36 @@ fn generate(lab: &Lab) -> Result<()> {
     Ok(())
 }
 
-fn shell(lab: &Lab, script: &str) -> Command {
-    let mut shell = lab.command("sh");
+fn shell(harness: &Harness, script: &str) -> Command {
+    let mut shell = harness.command("sh");
     shell.args(["-c", script]);
     shell
 }
 
 /// Lets the last worker end and runs `script`, so that nothing is left to slow down the next timing.
-fn settle(lab: &Lab, script: &str) -> Result<()> {
-    lab.file("go", "")?;
-    lab.st(&["worker", "wait", "w"]).status()?;
-    cost(&mut shell(lab, &format!("{script}\nsync"))).map(drop)
+fn settle(harness: &Harness, script: &str) -> Result<()> {
+    harness.file("go", "")?;
+    harness.st(&["worker", "wait", "w"]).status()?;
+    measure(&mut shell(harness, &format!("{script}\nsync"))).map(drop)
 }
 
 /// Removes the last worker, which leaves its worktree as a spare.
-fn clear(lab: &Lab) -> Result<()> {
-    settle(lab, "")?;
-    lab.st(&["run", "rm", "project", "--force"]).status()?;
+fn clear(harness: &Harness) -> Result<()> {
+    settle(harness, "")?;
+    harness.st(&["run", "rm", "project", "--force"]).status()?;
     Ok(())
 }
 
-fn start(lab: &Lab, script: &str, options: &[&str]) -> Result<Command> {
-    clear(lab)?;
-    settle(lab, "")?;
+fn start(harness: &Harness, script: &str, options: &[&str]) -> Result<Command> {
+    clear(harness)?;
+    settle(harness, "")?;
     // Like a real agent, it has nothing to verify while the others are still starting.
-    fs::remove_file(lab.path("go"))?;
-    let task = lab.file(
+    fs::remove_file(harness.path("go"))?;
+    let task = harness.file(
         "task.sh",
         &format!("until [ -e ~/go ]; do sleep 0.2; done; {script}"),
     )?;
-    let mut start = lab.st(&[
+    let mut start = harness.st(&[
         "worker",
         "start",
         "--name",
@@ -215,8 +218,8 @@ fn start(lab: &Lab, script: &str, options: &[&str]) -> Result<Command> {
 }
 
 /// As [`start`], with no spare to take.
-fn cold(lab: &Lab, options: &[&str]) -> Result<Command> {
-    clear(lab)?;
-    cost(&mut lab.st(&["worker", "clean", "--spares"]))?;
-    start(lab, CHANGE, options)
+fn cold(harness: &Harness, options: &[&str]) -> Result<Command> {
+    clear(harness)?;
+    measure(&mut harness.st(&["worker", "clean", "--spares"]))?;
+    start(harness, CHANGE, options)
 }

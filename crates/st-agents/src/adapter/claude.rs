@@ -1,12 +1,14 @@
-//! Claude Code. Headless it prints events; in a window, hooks tell its turns and its transcript
+//! Claude Code. Headless it prints events; in a window, hooks report its turns and its transcript
 //! holds the same messages that it would have printed.
+
+use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
 use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request, screen};
-use super::{count, items, prose, text, timestamp, utf8};
+use super::{CUT_OFF, Retry, count, items, prose, status_code, text, timestamp, utf8};
 use crate::status::Phase;
-use crate::{Result, Tokens, hook};
+use crate::{Cause, Interruption, Result, Tokens, hook};
 
 const HOOKS: [&str; 8] = [
     "UserPromptSubmit",
@@ -22,14 +24,25 @@ const HOOKS: [&str; 8] = [
 pub(crate) struct Claude;
 
 impl Adapter for Claude {
-    fn package(&self) -> &'static str {
-        "@anthropic-ai/claude-code"
+    fn package(&self) -> Option<&'static str> {
+        Some("@anthropic-ai/claude-code")
     }
 
     fn prepare(&self, request: &Request<'_>, invocation: &mut Invocation) -> Result<()> {
         let launch = request.launch;
+        let home = (invocation.variable("CLAUDE_CONFIG_DIR")).or(invocation.variable("HOME"));
+        if let Some((copy, home)) = launch.project_copy.as_ref().zip(home) {
+            copy.prepare_claude(&std::path::Path::new(home).join(".claude.json"))?;
+        }
         if request.mode == Mode::Headless {
             invocation.args(["--print", "--output-format", "stream-json", "--verbose"]);
+            let most = launch
+                .max_cost
+                .filter(|_| !request.user_passes(&["--max-budget-usd"]));
+            invocation.option(
+                "--max-budget-usd",
+                most.map(|it| (it.max(1) as f64 / 1e6).to_string()),
+            );
         }
         if launch.skip_permissions {
             invocation.args(["--dangerously-skip-permissions"]);
@@ -45,6 +58,7 @@ impl Adapter for Claude {
             invocation.args([format!("Edit(/{}/**)", escape_glob(utf8(folder)?))]);
         }
         invocation.option("--model", launch.model.as_ref());
+        invocation.option("--effort", launch.effort.as_ref());
         invocation.option("--resume", launch.resume.as_ref());
         invocation.args(&launch.extra_args);
         let run = |command| json!([{"type": "command", "command": command}]);
@@ -56,8 +70,8 @@ impl Adapter for Claude {
             );
         }
         if request.mode == Mode::Window {
-            let feed = json!([{"hooks": run(request.hook_command()?)}]);
-            hooks.extend(HOOKS.map(|name| (name.to_owned(), feed.clone())));
+            let hook_events = json!([{"hooks": run(request.hook_command()?)}]);
+            hooks.extend(HOOKS.map(|name| (name.to_owned(), hook_events.clone())));
         }
         if !hooks.is_empty() {
             let settings = (request.folder).save("settings.json", &json!({"hooks": hooks}))?;
@@ -80,23 +94,23 @@ impl Adapter for Claude {
     fn opening_dialogs(&self) -> &'static [Dialog] {
         &[
             Dialog {
-                signs: &["Yes, I trust this", "Do you trust the files"],
+                phrases: &["Yes, I trust this", "Do you trust the files"],
                 why: "asks whether to trust this folder",
             },
             Dialog {
-                signs: &["Select login method", "Not logged in", "Please run /login"],
+                phrases: &["Select login method", "Not logged in", "Please run /login"],
                 why: "asks you to log in",
             },
             Dialog {
-                signs: &["use this API key"],
+                phrases: &["use this API key"],
                 why: "asks whether to use your API key",
             },
             Dialog {
-                signs: &["Choose the text style"],
+                phrases: &["Choose the text style"],
                 why: "shows its first-run setup",
             },
             Dialog {
-                signs: &["Yes, I accept"],
+                phrases: &["Yes, I accept"],
                 why: "asks you to accept skipping permissions",
             },
         ]
@@ -111,7 +125,7 @@ impl Adapter for Claude {
             "enter to select",
             "enter to continue",
         ];
-        screen::foot_shows(screen, &hints)
+        screen::bottom_shows(screen, &hints)
     }
 }
 
@@ -131,7 +145,13 @@ struct Events {
     settled: Tokens,
     /// When a turn last began or ended. The transcript lags behind the hooks and is not in order,
     /// so an older line must not undo that.
-    turned: String,
+    turn_changed_at: String,
+    /// When the usage limit that it has run into resets.
+    reset: Option<SystemTime>,
+    /// The kinds of the tasks that run in the background.
+    background: Vec<String>,
+    /// What the results so far have said that the launch cost.
+    dollars: f64,
 }
 
 impl Reader for Events {
@@ -144,24 +164,53 @@ impl Reader for Events {
         }
         if let Some(hook) = event["hook_event_name"].as_str() {
             if matches!(hook, "UserPromptSubmit" | "Stop" | "StopFailure") {
-                self.turns_now(event);
+                self.record_turn_change(event);
             }
             return on_hook(hook, event, progress);
         }
         match (text(&event["type"]), text(&event["subtype"])) {
-            ("system", "init") => progress.session(&event["session_id"]),
-            ("system", "turn_duration") if progress.idle_at.is_some() && self.turns_now(event) => {
+            ("system", "init") => {
+                progress.session(&event["session_id"]);
+                progress.lingers = false;
+            }
+            ("system", "api_retry") => progress.retry(Retry {
+                error: &retry_cause(&event["error_status"], &event["error"]),
+                status: status_code(&event["error_status"]),
+                number: count(event, &["/attempt"]),
+                wait: Duration::from_millis(count(event, &["/retry_delay_ms"])),
+            }),
+            // The same, as a transcript has it.
+            ("system", "api_error") => progress.retry(Retry {
+                error: &retry_cause(&event["error"]["status"], &event["error"]["message"]),
+                status: status_code(&event["error"]["status"]),
+                number: count(event, &["/retryAttempt"]),
+                wait: Duration::from_millis(event["retryInMs"].as_f64().unwrap_or_default() as u64),
+            }),
+            ("system", "background_tasks_changed") => {
+                let kinds = items(&event["tasks"])
+                    .iter()
+                    .map(|it| text(&it["task_type"]).to_owned());
+                self.background = kinds.collect();
+                // The end of one starts another turn.
+                progress.lingers = false;
+            }
+            ("rate_limit_event", _) => self.reset = reset_time(&event["rate_limit_info"]),
+            ("system", "turn_duration")
+                if progress.idle_at.is_some() && self.record_turn_change(event) =>
+            {
                 progress.idle();
             }
             // No hook runs when a message that was sent during a turn starts the next one.
-            ("queue-operation", _) if event["operation"] == "dequeue" && self.turns_now(event) => {
+            ("queue-operation", _)
+                if event["operation"] == "dequeue" && self.record_turn_change(event) =>
+            {
                 progress.begin_turn();
             }
             // Nor when a person presses Esc or refuses a permission.
             ("user", _)
                 if is_interruption(event)
                     && progress.transcript.is_some()
-                    && self.turns_now(event) =>
+                    && self.record_turn_change(event) =>
             {
                 progress.idle();
             }
@@ -169,7 +218,7 @@ impl Reader for Events {
             ("user", _) => log_tool_results(&event["message"]["content"], progress),
             ("result", _) => {
                 self.settle_usage(event, progress);
-                on_result(event, progress);
+                self.on_result(event, progress);
             }
             _ => {}
         }
@@ -178,11 +227,11 @@ impl Reader for Events {
 
 impl Events {
     /// Records that a turn begins or ends with `event`, unless a later one is known already.
-    fn turns_now(&mut self, event: &Value) -> bool {
+    fn record_turn_change(&mut self, event: &Value) -> bool {
         let time = text(&event["timestamp"]);
-        let latest = time >= self.turned.as_str();
+        let latest = time >= self.turn_changed_at.as_str();
         if latest {
-            self.turned = time.to_owned();
+            self.turn_changed_at = time.to_owned();
         }
         latest
     }
@@ -202,6 +251,57 @@ impl Events {
             None => tokens(&result["usage"]),
         };
         progress.status.usage = self.settled;
+        // The total may include the earlier launches of a conversation.
+        let dollars = match models {
+            Some(models) => models.values().map(|it| it["costUSD"].as_f64()).sum(),
+            None => result["total_cost_usd"]
+                .as_f64()
+                .map(|total| total - self.dollars),
+        };
+        self.dollars += dollars.unwrap_or_default();
+        progress.pay(dollars);
+    }
+
+    fn on_result(&self, event: &Value, progress: &mut Progress) {
+        for denial in items(&event["permission_denials"]) {
+            progress.deny(text(&denial["tool_name"]), &denial["tool_input"]);
+        }
+        if event["is_error"] == true {
+            let causes = [&event["result"], &event["errors"][0], &event["subtype"]];
+            let words = causes
+                .into_iter()
+                .find_map(Value::as_str)
+                .unwrap_or("unknown error");
+            // The message before it has said more about the same error.
+            if progress.error.as_deref() != Some(words) {
+                self.fail(words, event, progress);
+            }
+        } else {
+            progress.recover();
+            progress.unfinished = (event["stop_reason"] == "max_tokens").then_some(CUT_OFF);
+            progress.lingers =
+                !self.background.is_empty() && self.background.iter().all(|it| it == "local_bash");
+        }
+    }
+
+    fn fail(&self, words: &str, event: &Value, progress: &mut Progress) {
+        let status =
+            status_code(&event["api_error_status"]).or(status_code(&event["apiErrorStatus"]));
+        progress.fail_with(words, status);
+        let details = event
+            .get("api_error_params")
+            .unwrap_or(&event["apiErrorParams"]);
+        let reset = reset_time(&details["rate_limit_info"]).or(self.reset);
+        let cause = match text(&event["error"]) {
+            "authentication_failed" | "billing_error" => Cause::Login,
+            "rate_limit" => Cause::UsageLimit,
+            "overloaded" | "server_error" => Cause::Outage,
+            _ if reset.is_some() => Cause::UsageLimit,
+            _ => return,
+        };
+        let mut found = Interruption::timed(cause, progress.error.as_deref().unwrap_or_default());
+        found.until = reset.filter(|_| cause == Cause::UsageLimit).or(found.until);
+        progress.interruption = Some(found);
     }
 
     fn on_reply(&mut self, event: &Value, progress: &mut Progress) {
@@ -220,8 +320,12 @@ impl Events {
         if event["parent_tool_use_id"].is_string() {
             progress.tool_output(&words);
         } else if event["error"].is_string() {
-            progress.fail(&words);
+            self.fail(&words, event, progress);
         } else {
+            self.reset = None;
+            progress.recover();
+            progress.model(&message["model"]);
+            progress.lingers = false;
             progress.say(&words);
         }
         for block in items(&message["content"])
@@ -254,18 +358,18 @@ fn is_interruption(event: &Value) -> bool {
     prose(&event["message"]["content"]).starts_with("[Request interrupted by user")
 }
 
-fn on_result(event: &Value, progress: &mut Progress) {
-    if event["is_error"] == true {
-        let causes = [&event["result"], &event["errors"][0], &event["subtype"]];
-        progress.fail(
-            causes
-                .into_iter()
-                .find_map(Value::as_str)
-                .unwrap_or("unknown error"),
-        );
-    } else {
-        progress.error = None;
+fn retry_cause(status: &Value, error: &Value) -> String {
+    match status.as_u64() {
+        Some(status) => format!("{status} {}", text(error)),
+        None => format!("connection error ({})", text(error)),
     }
+}
+
+/// The same notice also warns of a limit that is near, and says that paid usage has taken over.
+fn reset_time(limit: &Value) -> Option<SystemTime> {
+    let is_reached = limit["status"] == "rejected" && limit["isUsingOverage"] != true;
+    let seconds = limit["resetsAt"].as_u64().filter(|_| is_reached)?;
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
 }
 
 fn on_hook(hook: &str, event: &Value, progress: &mut Progress) {
@@ -283,11 +387,23 @@ fn on_hook(hook: &str, event: &Value, progress: &mut Progress) {
             progress.ask_permission("claude", text(&event["tool_name"]), &event["tool_input"]);
         }
         "Elicitation" => progress.ask("claude asks a question for an MCP server".into()),
+        "Stop" => {
+            let mut tasks = items(&event["background_tasks"]).iter();
+            progress.status.is_in_background = tasks.any(|it| {
+                !matches!(
+                    text(&it["status"]),
+                    "completed" | "failed" | "killed" | "stopped"
+                )
+            });
+            progress.idle_soon();
+        }
         "StopFailure" if event["error"] == "authentication_failed" => {
+            let message = progress.error.as_deref().unwrap_or("its login was refused");
+            progress.status.interruption = Some(Interruption::new(Cause::Login, message));
             progress.idle();
             progress.ask("claude asks you to log in".into());
         }
-        "Stop" | "StopFailure" => progress.idle_soon(),
+        "StopFailure" => progress.idle_soon(),
         // A subagent in the background goes on using tools while the conversation idles.
         _ if asking || event["agent_id"].is_null() => progress.work(),
         _ => {}

@@ -1,5 +1,5 @@
-//! Codex. Headless it prints events; in a window, hooks tell the start of a turn and its session
-//! file tells the rest.
+//! Codex. Headless it prints events; in a window, hooks report the start of a turn and its session
+//! file has the rest.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request, screen};
-use super::{count, items, prose, text, timestamp};
+use super::{Retry, count, items, prose, text, timestamp};
+use crate::event_file::EventFile;
 use crate::prompt::has_controls;
 use crate::status::Phase;
 use crate::{Result, Tokens, hook};
@@ -25,8 +26,8 @@ const HOOKS: [(&str, &str); 4] = [
 pub(crate) struct Codex;
 
 impl Adapter for Codex {
-    fn package(&self) -> &'static str {
-        "@openai/codex"
+    fn package(&self) -> Option<&'static str> {
+        Some("@openai/codex")
     }
 
     fn prepare(&self, request: &Request<'_>, invocation: &mut Invocation) -> Result<()> {
@@ -39,7 +40,11 @@ impl Adapter for Codex {
                 invocation.args(["--no-daemon"]);
             }
         }
+        invocation.sessions = home(invocation).map(|home| home.join("sessions").into());
         add_hooks(request, invocation)?;
+        if let Some((copy, home)) = launch.project_copy.as_ref().zip(home(invocation)) {
+            copy.prepare_codex(&home, invocation)?;
+        }
         // A login shell's profile may reset PATH, and with it the way to `st`.
         invocation.args(["-c", "allow_login_shell=false"]);
         if launch.skip_permissions {
@@ -62,6 +67,11 @@ impl Adapter for Codex {
             }
         }
         invocation.option("--model", launch.model.as_ref());
+        let effort = launch.effort.as_deref().map(Value::from);
+        invocation.option(
+            "-c",
+            effort.map(|it| format!("model_reasoning_effort={it}")),
+        );
         invocation.args(&launch.extra_args);
         match (request.mode, &launch.resume) {
             (Mode::Headless, None) => invocation.args(["-"]),
@@ -80,8 +90,8 @@ impl Adapter for Codex {
 
     fn reader(&self, mode: Mode) -> Box<dyn Reader> {
         match mode {
-            Mode::Headless => Box::new(Printed),
-            Mode::Window => Box::new(Hooked {
+            Mode::Headless => Box::new(HeadlessEvents::default()),
+            Mode::Window => Box::new(WindowEvents {
                 began: timestamp(),
                 turn: Value::Null,
             }),
@@ -98,19 +108,19 @@ impl Adapter for Codex {
     fn opening_dialogs(&self) -> &'static [Dialog] {
         &[
             Dialog {
-                signs: &["Trust this folder?", "Do you trust the contents"],
+                phrases: &["Trust this folder?", "Do you trust the contents"],
                 why: "asks whether to trust this folder",
             },
             Dialog {
-                signs: &["Sign in with ChatGPT"],
+                phrases: &["Sign in with ChatGPT"],
                 why: "asks you to log in",
             },
             Dialog {
-                signs: &["Hooks need review"],
+                phrases: &["Hooks need review"],
                 why: "asks you to review hooks",
             },
             Dialog {
-                signs: &["Skip until next version"],
+                phrases: &["Skip until next version"],
                 why: "asks whether to update",
             },
         ]
@@ -125,8 +135,16 @@ impl Adapter for Codex {
             "enter select",
             "esc to cancel",
         ];
-        screen::foot_shows(screen, &hints)
+        screen::bottom_shows(screen, &hints)
     }
+}
+
+fn home(invocation: &Invocation) -> Option<PathBuf> {
+    let default = || Some(Path::new(invocation.variable("HOME")?).join(".codex"));
+    invocation
+        .variable("CODEX_HOME")
+        .map(PathBuf::from)
+        .or_else(default)
 }
 
 /// Codex skips a hook unless its hash is on record as trusted. Giving that record with the hooks
@@ -189,12 +207,11 @@ fn recorded_total(line: &Value) -> Option<Tokens> {
 
 /// What a conversation has used. Codex reports totals that include its earlier runs.
 fn usage_so_far(invocation: &Invocation, session: &str) -> Option<Tokens> {
-    let default = || Some(Path::new(invocation.variable("HOME")?).join(".codex"));
-    let home = invocation
-        .variable("CODEX_HOME")
-        .map(PathBuf::from)
-        .or_else(default)?;
-    let file = find_session(&home.join("sessions"), &format!("{session}.jsonl"), 3)?;
+    let file = find_session(
+        invocation.sessions.as_ref()?.as_ref(),
+        &format!("{session}.jsonl"),
+        3,
+    )?;
     let lines = BufReader::new(File::open(file).ok()?)
         .lines()
         .map_while(Result::ok);
@@ -225,12 +242,53 @@ fn cause(message: &Value) -> String {
         .to_owned()
 }
 
-/// Reads the output of `codex exec --json`.
-struct Printed;
+/// Reads the output of `codex exec --json`. That has tokens only for a turn that succeeds, and only at its end, so
+/// they are taken from the session file as they come.
+#[derive(Default)]
+struct HeadlessEvents {
+    session_file: Option<EventFile>,
+    retries: u64,
+}
 
-impl Reader for Printed {
+impl HeadlessEvents {
+    fn read_session_file(&mut self, progress: &mut Progress) {
+        if self.session_file.is_none()
+            && let (Some(folder), Some(id)) = (&progress.sessions, &progress.status.session)
+        {
+            self.session_file = find_session(folder, &format!("{id}.jsonl"), 3).map(EventFile::new);
+        }
+        let Some(file) = &mut self.session_file else {
+            return;
+        };
+        file.catch_up(|line| {
+            progress.model(recorded_model(line));
+            let used = recorded_total(line).map(|total| total.since(progress.earlier_usage));
+            if let Some(used) = used.filter(|it| it.total() > progress.status.usage.total()) {
+                progress.status.usage = used;
+            }
+        });
+    }
+}
+
+fn recorded_model(line: &Value) -> &Value {
+    if line["type"] == "turn_context" {
+        &line["payload"]["model"]
+    } else {
+        &Value::Null
+    }
+}
+
+impl Reader for HeadlessEvents {
+    fn catch_up(&mut self, progress: &mut Progress) {
+        self.read_session_file(progress);
+    }
+
     fn read(&mut self, event: &Value, progress: &mut Progress) {
         let item = &event["item"];
+        if item.is_object() && item["type"] != "error" {
+            self.retries = 0;
+            progress.recover();
+        }
         match (text(&event["type"]), text(&item["type"])) {
             ("thread.started", _) => progress.session(&event["thread_id"]),
             ("item.started", "command_execution") => progress.tool("shell", item),
@@ -252,10 +310,23 @@ impl Reader for Printed {
                     .log
                     .line(&format!("warning: {}", text(&item["message"])));
             }
+            ("error", _) if text(&event["message"]).starts_with("Reconnecting") => {
+                let message = text(&event["message"]);
+                let cause = message
+                    .split_once('(')
+                    .and_then(|(_, it)| it.strip_suffix(')'));
+                self.retries += 1;
+                progress.retry(Retry {
+                    error: cause.unwrap_or(message),
+                    status: None,
+                    number: self.retries,
+                    wait: Default::default(),
+                });
+            }
             ("error", _) => progress.fail(&cause(&event["message"])),
             ("turn.failed", _) => progress.fail(&cause(&event["error"]["message"])),
             ("turn.completed", _) => {
-                progress.error = None;
+                progress.recover();
                 progress.status.usage = tokens(&event["usage"]).since(progress.earlier_usage);
             }
             _ => {}
@@ -264,13 +335,13 @@ impl Reader for Printed {
 }
 
 /// Reads hooks and the session file.
-struct Hooked {
+struct WindowEvents {
     /// A resumed session file starts with older lines, which are not this launch's.
     began: String,
     turn: Value,
 }
 
-impl Reader for Hooked {
+impl Reader for WindowEvents {
     fn read(&mut self, event: &Value, progress: &mut Progress) {
         match text(&event["hook_event_name"]) {
             "" => self.on_record(event, progress),
@@ -293,7 +364,7 @@ impl Reader for Hooked {
     }
 }
 
-impl Hooked {
+impl WindowEvents {
     fn on_record(&self, line: &Value, progress: &mut Progress) {
         let old = text(&line["timestamp"]) < self.began.as_str();
         match recorded_total(line) {
@@ -301,6 +372,7 @@ impl Hooked {
             Some(total) => progress.status.usage = total.since(progress.earlier_usage),
             None => {}
         }
+        progress.model(recorded_model(line));
         let record = &line["payload"];
         match text(&record["type"]) {
             _ if old => {}

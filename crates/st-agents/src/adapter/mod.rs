@@ -1,6 +1,7 @@
 //! One adapter per CLI: how to start it, and how to read what it reports. Hosts know nothing of
 //! any CLI, and adapters nothing of processes or tmux.
 
+mod acp;
 #[cfg(test)]
 mod any_events;
 mod claude;
@@ -9,6 +10,7 @@ mod opencode;
 mod pi;
 mod plain;
 mod progress;
+mod project_copy;
 mod screen;
 
 use std::ffi::{OsStr, OsString};
@@ -20,11 +22,16 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use self::acp::Acp;
 pub(crate) use self::claude::Claude;
 pub(crate) use self::codex::{Codex, trust as codex_trust};
 pub(crate) use self::opencode::OpenCode;
 pub(crate) use self::pi::Pi;
 pub(crate) use self::progress::Progress;
+pub use self::project_copy::ProjectCopy;
+use tracing::debug;
+
+use self::progress::{CUT_OFF, Retry};
 use self::screen::Dialog;
 use crate::agent::Kind;
 use crate::error::Context;
@@ -68,10 +75,10 @@ pub(crate) enum Mode {
     Window,
 }
 
-/// A CLI that converses.
+/// An agent CLI with sessions and turns.
 pub(crate) trait Adapter: Sync {
     /// The npm package that installs it.
-    fn package(&self) -> &'static str;
+    fn package(&self) -> Option<&'static str>;
 
     /// Adds arguments and environment. Headless, `prompt` is already on stdin.
     fn prepare(&self, request: &Request<'_>, invocation: &mut Invocation) -> Result<()>;
@@ -93,6 +100,9 @@ pub(crate) trait Adapter: Sync {
 /// Reads one launch's JSON events: from stdout, or from hooks and the transcript that they name.
 pub(crate) trait Reader: Send {
     fn read(&mut self, event: &Value, progress: &mut Progress);
+
+    /// Reads what a headless CLI keeps elsewhere. It is called after its output, a moment later, and at its exit.
+    fn catch_up(&mut self, _progress: &mut Progress) {}
 }
 
 /// What an adapter is asked to start.
@@ -104,7 +114,8 @@ pub(crate) struct Request<'a> {
 }
 
 impl Request<'_> {
-    /// The folders to read without asking, with those of the files that pointers name.
+    /// The folders to read without asking. They include the launch's own, where long prompts are
+    /// written.
     fn readable(&self) -> impl Iterator<Item = &Path> {
         let given = self.launch.readable.iter().map(PathBuf::as_path);
         given.chain([self.folder.path()])
@@ -120,7 +131,7 @@ impl Request<'_> {
         given.any(|flag| flags.contains(&flag))
     }
 
-    /// The shell line of a hook that appends its input to the launch's feed.
+    /// The shell line of a hook that appends its input to the launch's events.
     fn hook_command(&self) -> Result<String> {
         let own = ["hook".into(), self.folder.path().into()];
         hook::line(&[&self.launch.helper[..], &own].concat())
@@ -145,6 +156,8 @@ pub(crate) struct Invocation {
     stdin: Option<OsString>,
     /// What a resumed conversation had used, for a CLI that counts on from there.
     pub(crate) earlier_usage: Tokens,
+    /// The folder in which the CLI keeps its conversations, if they hold what its output lacks.
+    sessions: Option<OsString>,
 }
 
 impl Invocation {
@@ -168,6 +181,22 @@ impl Invocation {
 
     fn set_variable(&mut self, name: &str, value: impl Into<OsString>) {
         self.env.push((name.into(), value.into()));
+    }
+
+    /// The arguments, with `…` for each that is one of `private`, alone or as `--flag=value`. A
+    /// custom agent's are all hidden, since any of them may hold the prompt or a key.
+    fn loggable_args(&self, kind: &Kind, private: &[String]) -> Vec<&OsStr> {
+        let is_private = |arg: &OsStr| {
+            let arg = arg.to_string_lossy();
+            let value = arg.split_once('=').map(|(_, value)| value);
+            matches!(kind, Kind::Custom { .. })
+                || private
+                    .iter()
+                    .any(|text| *text == arg || Some(&**text) == value)
+        };
+        let args = self.args.iter().map(OsString::as_os_str);
+        args.map(|arg| if is_private(arg) { "…".as_ref() } else { arg })
+            .collect()
     }
 
     /// `otherwise` is its stdin unless the prompt comes that way.
@@ -198,18 +227,21 @@ pub(crate) fn invocation(
         env: launch.environment().into_iter().collect(),
         stdin: None,
         earlier_usage: Tokens::default(),
+        sessions: None,
     };
+    // Text that must stay out of the trace. The user's own arguments may hold a key.
+    let mut private = launch.extra_args.clone();
     match (launch.agent.adapter(), &launch.agent.0) {
         (Some(adapter), _) => {
             let limit = match mode {
                 Mode::Headless => prompt::MAX_INLINE,
                 Mode::Window => prompt::MAX_ARGUMENT,
             };
-            let text = prompt::as_text(&bytes, limit).map(prompt::defuse);
+            let text = prompt::as_text(&bytes, limit).map(prompt::prefix_if_special);
             let prompt = match text.filter(|text| adapter.carries(text, mode)) {
                 Some(text) => text,
                 // A copy, because the agent may read this folder without asking.
-                None => prompt::pointer(&folder.write("instructions.md", &bytes)?),
+                None => prompt::refer_to_file(&folder.write("instructions.md", &bytes)?),
             };
             if mode == Mode::Headless {
                 invocation.stdin = Some(folder.write("stdin.txt", &prompt)?.into());
@@ -223,10 +255,20 @@ pub(crate) fn invocation(
                 },
                 &mut invocation,
             )?;
+            private.push(prompt);
         }
         (None, Kind::Custom { args, .. }) => plain::custom(launch, args, &bytes, &mut invocation)?,
         (None, _) => plain::script(launch, folder, &bytes, &mut invocation)?,
     }
+    debug!(
+        program = ?invocation.program,
+        args = ?invocation.loggable_args(&launch.agent.0, &private),
+        dir = ?launch.cwd,
+        wrapper = ?launch.wrapper.first(),
+        ?mode,
+        "launching {}",
+        launch.agent.name()
+    );
     if let Some((wrapper, args)) = launch.wrapper.split_first() {
         let program = std::mem::replace(&mut invocation.program, wrapper.clone());
         require_interpreter(program.as_ref()).context("start", &program)?;
@@ -280,6 +322,10 @@ fn count(value: &Value, pointers: &[&str]) -> u64 {
         .iter()
         .filter_map(|pointer| value.pointer(pointer)?.as_u64());
     counts.fold(0, u64::saturating_add)
+}
+
+fn status_code(value: &Value) -> Option<u16> {
+    value.as_u64()?.try_into().ok()
 }
 
 fn items(value: &Value) -> &[Value] {

@@ -1,45 +1,84 @@
-//! pi. Headless it prints events; in a window, an extension appends the same events to the feed.
-//! It has no permission system.
+//! pi. Headless it prints events; in a window, an extension appends the same events to a file. It
+//! has no permission system. Both of its packages are supported: `@earendil-works/pi-coding-agent`, and the
+//! earlier `@mariozechner/pi-coding-agent`, which knows neither trust nor `agent_settled`.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use super::{Adapter, Dialog, Invocation, Mode, Progress, Reader, Request, screen};
-use super::{count, items, prose, text, utf8};
-use crate::folder::FEED;
+use super::{CUT_OFF, Retry, count, items, prose, status_code, text, utf8};
+use crate::folder::HOOK_EVENTS;
 use crate::{Result, Tokens, hook};
 
-/// Only forwards; `feed` is defined before it.
+/// An extension that only forwards events. `eventFile` is defined before it.
 const EXTENSION: &str = r#"
 import { appendFileSync } from "node:fs";
-const tell = (event) => appendFileSync(feed, JSON.stringify(event) + "\n");
+const append = (event) => appendFileSync(eventFile, JSON.stringify(event) + "\n");
 export default (pi) => {
   pi.on("agent_start", (_, { sessionManager }) => {
-    tell({ type: "session", id: sessionManager.getSessionId() });
-    tell({ type: "agent_start" });
+    append({ type: "session", id: sessionManager.getSessionId() });
+    append({ type: "agent_start" });
   });
-  pi.on("message_end", (event) => { if (event.message.role !== "user") tell(event); });
-  pi.on("agent_end", () => tell({ type: "agent_end" }));
+  pi.on("message_end", (event) => { if (event.message.role !== "user") append(event); });
+  pi.on("agent_end", (_, context) => append({ type: "agent_end", settles: "isProjectTrusted" in context }));
+  pi.on("agent_settled", () => append({ type: "agent_settled" }));
 };
 "#;
+
+/// The earlier pi sleeps in silence for as long as a server's `Retry-After` says. This extension reports such
+/// answers from the model's server. `target`, a file or a descriptor, is defined before it.
+const WAITS: &str = r#"
+import { appendFileSync } from "node:fs";
+export default (pi) => {
+  let server;
+  pi.on("agent_start", (_, { model }) => { server = model?.baseUrl; });
+  const { fetch } = globalThis;
+  globalThis.fetch = async (request, ...rest) => {
+    const response = await fetch(request, ...rest);
+    const { status, headers } = response;
+    const seconds = Number(headers.get("retry-after"));
+    if ((status === 429 || status >= 500) && seconds > 0 && `${request.url ?? request}`.startsWith(server)) {
+      appendFileSync(target, JSON.stringify({ type: "retry_after", status, seconds }) + "\n");
+    }
+    return response;
+  };
+};
+"#;
+
+/// How long to wait for `agent_settled`, which a retry or a compaction may put off.
+const SETTLE_LIMIT: Duration = Duration::from_secs(120);
 
 pub(crate) struct Pi;
 
 impl Adapter for Pi {
-    fn package(&self) -> &'static str {
-        "@mariozechner/pi-coding-agent"
+    fn package(&self) -> Option<&'static str> {
+        Some("@earendil-works/pi-coding-agent")
     }
 
     fn prepare(&self, request: &Request<'_>, invocation: &mut Invocation) -> Result<()> {
         let launch = request.launch;
         // The prompt goes first, where no flag of the user's can take it for its value.
-        match request.mode {
-            Mode::Headless => invocation.args(["--print", "--mode", "json"]),
+        let target = match request.mode {
+            Mode::Headless => {
+                invocation.args(["--print", "--mode", "json"]);
+                json!(1)
+            }
             Mode::Window => {
-                let feed = json!(utf8(&request.folder.file(FEED))?);
-                let source = format!("const feed = {feed};{EXTENSION}");
+                let event_file = json!(utf8(&request.folder.file(HOOK_EVENTS))?);
+                let source = format!("const eventFile = {event_file};{EXTENSION}");
                 invocation.args([request.prompt]);
                 invocation.option("--extension", Some(request.folder.write("st.js", source)?));
+                event_file
             }
+        };
+        let waits = request
+            .folder
+            .write("st-waits.js", format!("const target = {target};{WAITS}"))?;
+        invocation.option("--extension", Some(waits));
+        if !request.user_passes(&["--approve", "-a", "--no-approve", "-na"]) {
+            invocation.args(trust_flag(request, invocation));
         }
         if let Some(command) = request.edit_command()? {
             let extension = request
@@ -48,19 +87,27 @@ impl Adapter for Pi {
             invocation.option("--extension", Some(extension));
         }
         invocation.option("--model", launch.model.as_ref());
+        invocation.option("--thinking", launch.effort.as_ref());
         invocation.option("--session", launch.resume.as_ref());
         invocation.args(&launch.extra_args);
         Ok(())
     }
 
     fn reader(&self, mode: Mode) -> Box<dyn Reader> {
-        Box::new(Events(mode))
+        Box::new(Events {
+            mode,
+            session: Value::Null,
+        })
     }
 
     fn opening_dialogs(&self) -> &'static [Dialog] {
         &[
             Dialog {
-                signs: &[
+                phrases: &["Trust project folder?"],
+                why: "asks whether to trust this folder",
+            },
+            Dialog {
+                phrases: &[
                     "No API key found",
                     "No models available",
                     "No model selected",
@@ -68,7 +115,7 @@ impl Adapter for Pi {
                 why: "asks you to log in",
             },
             Dialog {
-                signs: &["Fork this session"],
+                phrases: &["Fork this session"],
                 why: "asks whether to fork the session",
             },
         ]
@@ -87,20 +134,76 @@ impl Adapter for Pi {
     }
 }
 
-struct Events(Mode);
+/// Passes on the user's answer about the project, of which the agent's folder is a copy. Only a pi that has
+/// these flags keeps such answers.
+fn trust_flag(request: &Request<'_>, invocation: &Invocation) -> Option<&'static str> {
+    let program = Path::new(&invocation.program).canonicalize().ok()?;
+    let is_from = |scope: &str| program.components().any(|it| it.as_os_str() == scope);
+    if request.launch.skip_permissions && is_from("@earendil-works") {
+        return Some("--approve");
+    }
+    let usual = || Some(Path::new(invocation.variable("HOME")?).join(".pi/agent"));
+    let settings = invocation
+        .variable("PI_CODING_AGENT_DIR")
+        .map(PathBuf::from)
+        .or_else(usual)?;
+    let answers: Value =
+        serde_json::from_slice(&std::fs::read(settings.join("trust.json")).ok()?).ok()?;
+    let project = request
+        .launch
+        .project_copy
+        .as_ref()
+        .filter(|_| !is_from("@mariozechner"))?
+        .original
+        .as_path();
+    let is_trusted = project
+        .ancestors()
+        .find_map(|folder| answers[folder.to_str()?].as_bool())?;
+    Some(if is_trusted {
+        "--approve"
+    } else {
+        "--no-approve"
+    })
+}
+
+struct Events {
+    mode: Mode,
+    /// It is reported with the first reply, before which pi has not saved the conversation.
+    session: Value,
+}
 
 impl Reader for Events {
     fn read(&mut self, event: &Value, progress: &mut Progress) {
         let message = &event["message"];
         match (text(&event["type"]), text(&message["role"])) {
-            ("session", _) => progress.session(&event["id"]),
+            ("session", _) => self.session = event["id"].clone(),
+            // A retry begins like a turn.
+            ("agent_start", _) if progress.status.retrying.is_some() => progress.work(),
             ("agent_start", _) => progress.begin_turn(),
-            ("message_end", "assistant") => on_reply(message, progress),
+            ("message_end", "assistant") => {
+                progress.session(&self.session);
+                on_reply(message, progress);
+            }
             ("message_end", "toolResult") => progress.tool_output(&prose(&message["content"])),
-            ("agent_end", _) if self.0 == Mode::Headless => {}
+            ("auto_retry_start", _) => progress.retry(Retry {
+                error: text(&event["errorMessage"]),
+                status: None,
+                number: count(event, &["/attempt"]),
+                wait: Duration::from_millis(count(event, &["/delayMs"])),
+            }),
+            ("retry_after", _) => progress.retry(Retry {
+                error: &format!("{} from the model's server", event["status"]),
+                status: status_code(&event["status"]),
+                number: 1,
+                wait: Duration::from_secs(count(event, &["/seconds"])),
+            }),
+            ("agent_end" | "agent_settled", _) if self.mode == Mode::Headless => {}
+            ("agent_end", _) if event["settles"] == true => {
+                progress.idle_at = Some(Instant::now() + SETTLE_LIMIT)
+            }
             // After an error pi may try again by itself.
             ("agent_end", _) if progress.error.is_some() => progress.idle_soon(),
-            ("agent_end", _) => progress.idle(),
+            ("agent_end" | "agent_settled", _) => progress.idle(),
             _ => {}
         }
     }
@@ -112,6 +215,8 @@ fn on_reply(message: &Value, progress: &mut Progress) {
         output: count(message, &["/usage/output"]),
         cached: count(message, &["/usage/cacheRead"]),
     };
+    progress.model(&message["model"]);
+    progress.pay(message["usage"]["cost"]["total"].as_f64());
     progress.say(&prose(&message["content"]));
     for block in items(&message["content"]) {
         if block["type"] == "toolCall" {
@@ -122,6 +227,9 @@ fn on_reply(message: &Value, progress: &mut Progress) {
         reason @ ("error" | "aborted") => {
             progress.fail(message["errorMessage"].as_str().unwrap_or(reason));
         }
-        _ => progress.error = None,
+        reason => {
+            progress.recover();
+            progress.unfinished = (reason == "length").then_some(CUT_OFF);
+        }
     }
 }

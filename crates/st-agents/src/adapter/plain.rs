@@ -43,13 +43,13 @@ pub(super) fn custom(
     if !uses(TASK_FILE) && !uses(PROMPT) {
         invocation.stdin = Some(launch.prompt_file.clone().into());
     }
-    let pointer = prompt::pointer(&launch.prompt_file);
+    let reference = prompt::refer_to_file(&launch.prompt_file);
     let values = [
         (TASK_FILE, launch.prompt_file.as_os_str()),
         (
             PROMPT,
             prompt::as_text(prompt, prompt::MAX_ARGUMENT)
-                .unwrap_or(&pointer)
+                .unwrap_or(&reference)
                 .as_ref(),
         ),
         (MODEL, launch.model.as_deref().unwrap_or_default().as_ref()),

@@ -4,20 +4,20 @@ use crate::lines::last_lines;
 
 /// A screen that waits for a person.
 pub(crate) struct Dialog {
-    /// Any of these phrases gives it away.
-    pub(super) signs: &'static [&'static str],
+    /// The dialog is showing if any of these is on the screen.
+    pub(super) phrases: &'static [&'static str],
     /// Completes a sentence that starts with the agent's name.
     pub(crate) why: &'static str,
 }
 
 impl Dialog {
     pub(crate) fn is_on(&self, screen: &str) -> bool {
-        shows(screen, self.signs)
+        shows(screen, self.phrases)
     }
 }
 
-/// Looks only at the foot of the screen, since the conversation above it may quote anything.
-pub(super) fn foot_shows(screen: &str, phrases: &[&str]) -> bool {
+/// Looks only at the last lines of the screen, since the conversation above may quote anything.
+pub(super) fn bottom_shows(screen: &str, phrases: &[&str]) -> bool {
     shows(&last_lines(screen, 4), phrases)
 }
 

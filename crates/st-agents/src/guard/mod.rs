@@ -33,7 +33,9 @@ mod system {
         Err(std::os::unix::process::CommandExt::exec(&mut program))
     }
 
-    pub(super) fn inherit(_: &mut dyn Policy) -> io::Result<()> {
+    pub(super) fn tell(_: u32, _: &str) {}
+
+    pub(super) fn take_over(_: &mut dyn Policy) -> io::Result<()> {
         Ok(())
     }
 }
@@ -46,6 +48,8 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
 use crate::Result;
+#[allow(deprecated)]
+pub use crate::deprecated::{inherit, pass_on};
 use crate::error::Context;
 
 /// What a process is about to do to a path.
@@ -78,6 +82,12 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// Writes a line to the caller's standard error, where whoever reads of the failure will see it. If that would
+    /// have to wait, nothing is written.
+    pub fn tell(&self, line: &str) {
+        system::tell(self.thread, line);
+    }
+
     /// The caller's program, and its arguments after the first.
     pub fn command(&self) -> Option<(PathBuf, Vec<OsString>)> {
         let program = fs::read_link(format!("/proc/{}/exe", self.thread)).ok()?;
@@ -92,7 +102,8 @@ impl Attempt {
     }
 }
 
-/// Decides for the guard. The whole tree may be waiting, so it must not wait for any of it.
+/// Decides which calls the guard allows. It must never wait for a guarded process, since that may
+/// be blocked on this decision.
 pub trait Policy {
     /// Whether the call goes ahead. If not, it fails with "Permission denied".
     fn allows(&mut self, attempt: &Attempt) -> bool;
@@ -108,20 +119,21 @@ pub fn probe() -> Result<(), String> {
 
 /// Runs a program under the guard, as its parent. This is to be a process's whole job.
 ///
-/// Once the program has exited, the rest of its launch is ended. If that spares a process, `heir`
-/// is started to call [`inherit`], since guarded calls fail when nobody answers them.
-pub fn run(program: Command, policy: &mut dyn Policy, heir: Command) -> Result<ExitStatus> {
+/// Once the program has exited, the rest of its launch is ended. If a process survives that, such
+/// as a tmux server, `successor` is started to call [`take_over`], since guarded calls fail when
+/// nobody answers them.
+pub fn run(program: Command, policy: &mut dyn Policy, successor: Command) -> Result<ExitStatus> {
     let name = program.get_program().to_owned();
-    system::run(program, policy, heir).context("start", name)
+    system::run(program, policy, successor).context("start", name)
 }
 
-/// In the `heir` of [`run`], decides until the last guarded process has ended.
-pub fn inherit(policy: &mut dyn Policy) -> Result<()> {
-    system::inherit(policy).context("take over", "the write guard")
+/// In the `successor` of [`run`], decides until the last guarded process has ended.
+pub fn take_over(policy: &mut dyn Policy) -> Result<()> {
+    system::take_over(policy).context("take over", "the write guard")
 }
 
 /// The exit code that passes `status` on. If a signal ended the program, it ends this process too.
-pub fn pass_on(status: ExitStatus) -> u8 {
+pub fn forward_status(status: ExitStatus) -> u8 {
     if let Some(signal) = status.signal() {
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     }

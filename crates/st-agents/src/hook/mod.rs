@@ -21,7 +21,8 @@ const REFUSE: u8 = 2;
 /// The editing tools of Claude Code, and Codex's.
 pub(crate) const TOOLS: &str = "Edit|Write|MultiEdit|NotebookEdit|apply_patch";
 
-/// Asks the command `hook`, which is defined before it, and gives its reason if it refuses.
+/// JavaScript that runs the command `hook`, defined before it, and returns the reason if that
+/// refuses.
 const ASK: &str = r#"
 import { spawnSync } from "node:child_process";
 const refusal = (tool_name, tool_input, cwd) => {
@@ -54,7 +55,7 @@ pub(crate) fn line(argv: &[OsString]) -> Result<String> {
     shlex::try_join(words).map_err(|error| Error::Invalid(format!("a hook's command: {error}")))
 }
 
-/// As [`line`], but any failure refuses. Agents would take a crash for leave to go on.
+/// As [`line`], but any failure refuses the edit. Otherwise agents would go ahead after a crash.
 pub(crate) fn strict_line(argv: &[OsString]) -> Result<String> {
     Ok(format!("{} || exit {REFUSE}", line(argv)?))
 }
@@ -78,7 +79,7 @@ pub fn edited_paths(input: &[u8]) -> Result<Vec<PathBuf>> {
             .into_iter()
             .filter_map(field),
     );
-    // pi takes a path as people mention one.
+    // pi also accepts a path written as `@path`.
     paths.extend(field("path").map(|path| path.strip_prefix('@').unwrap_or(path)));
     for patch in ["command", "patchText"].into_iter().filter_map(field) {
         paths.extend(patch.lines().filter_map(|line| {

@@ -2,8 +2,7 @@
 //! files stays as it is, comments and layout too.
 
 use std::ffi::OsString;
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs};
 
 use jsonc_parser::cst::{CstArray, CstNode, CstRootNode};
@@ -13,10 +12,11 @@ use super::{TOOLS, line, opencode_plugin, pi_extension};
 use crate::adapter::{codex_trust, utf8};
 use crate::agent::Kind;
 use crate::error::Context;
+use crate::settings_file::{read, write};
 use crate::{Agent, Error, Result};
 
-/// Ends our hook's command and opens our files, which is how they are known again.
-const SIGN: &str = "added by st setup";
+/// Text in our hook's command and in our files, by which we recognise them later.
+const MARKER: &str = "added by st setup";
 const TRUST_START: &str = "\n# From here to the next such line: added by st setup\n";
 const TRUST_END: &str = "# Up to here: added by st setup\n";
 
@@ -28,7 +28,7 @@ pub struct Setup {
     file: PathBuf,
     /// The folder of its skills.
     skills_dir: PathBuf,
-    /// The name and the text of each of ours.
+    /// The name and the text of each skill to install.
     skills: Vec<(String, String)>,
 }
 
@@ -65,17 +65,18 @@ impl Setup {
         })
     }
 
-    /// Has a skill come and go with the hook. `text` is its `SKILL.md`.
+    /// Adds a skill, which is installed and removed with the hook. `text` is its `SKILL.md`.
     #[must_use]
     pub fn with_skill(mut self, name: &str, text: &str) -> Self {
-        let signed = format!("{text}\n<!-- {SIGN}; remove this line to keep your own edits -->\n");
-        self.skills.push((name.to_owned(), signed));
+        let marked =
+            format!("{text}\n<!-- {MARKER}; remove this line to keep your own edits -->\n");
+        self.skills.push((name.to_owned(), marked));
         self
     }
 
     /// Whether the hook is there.
     pub fn is_installed(&self) -> bool {
-        fs::read_to_string(&self.file).is_ok_and(|text| text.contains(SIGN))
+        fs::read_to_string(&self.file).is_ok_and(|text| text.contains(MARKER))
     }
 
     /// Has every session ask `command` before an edit, in place of an earlier one. Gives the files
@@ -84,7 +85,7 @@ impl Setup {
         // If st is uninstalled, the agent must go on working.
         let program = line(command.get(..1).unwrap_or_default())?;
         self.apply(Some(&format!(
-            "[ ! -x {program} ] || {} # {SIGN}",
+            "[ ! -x {program} ] || {} # {MARKER}",
             line(command)?
         )))
     }
@@ -100,7 +101,7 @@ impl Setup {
         let mut edits = self.edits(line)?;
         for (name, text) in &self.skills {
             let path = self.skills_dir.join(name).join("SKILL.md");
-            if read(&path)?.is_none_or(|old| old.contains(SIGN)) {
+            if read(&path)?.is_none_or(|old| old.contains(MARKER)) {
                 edits.push((path, line.map(|_| text.clone())));
             }
         }
@@ -111,7 +112,7 @@ impl Setup {
             }
         }
         for (name, _) in self.skills.iter().filter(|_| line.is_none()) {
-            // Only an empty folder goes.
+            // This fails, as it should, unless the folder is empty.
             let _ = fs::remove_dir(self.skills_dir.join(name));
         }
         Ok(changed)
@@ -130,12 +131,12 @@ impl Setup {
                 return [Ok((file, new))].into_iter().chain(trust).collect();
             }
         };
-        if old.is_some_and(|old| !old.contains(SIGN)) {
+        if old.is_some_and(|old| !old.contains(MARKER)) {
             return Err(invalid("st did not write it".into()));
         }
         Ok(vec![(
             file,
-            line.map(|line| format!("// {SIGN}\n{}", script(line))),
+            line.map(|line| format!("// {MARKER}\n{}", script(line))),
         )])
     }
 
@@ -171,10 +172,10 @@ impl Setup {
 /// The settings with our hook set to `line` or gone, and its place among the others.
 fn edit_hooks(old: Option<String>, line: Option<&str>) -> Result<(Option<String>, usize), String> {
     let text = old.as_deref().unwrap_or_default();
-    if line.is_none() && !text.contains(SIGN) {
+    if line.is_none() && !text.contains(MARKER) {
         return Ok((old, 0));
     }
-    let (mark, text) = text.split_at(if text.starts_with('\u{feff}') { 3 } else { 0 });
+    let (bom, text) = text.split_at(if text.starts_with('\u{feff}') { 3 } else { 0 });
     let root = CstRootNode::parse(text, &ParseOptions::default()).map_err(|why| why.to_string())?;
     let top = root
         .object_value_or_create()
@@ -184,7 +185,7 @@ fn edit_hooks(old: Option<String>, line: Option<&str>) -> Result<(Option<String>
         .ok_or("`hooks` is not an object")?;
     let list: CstArray =
         (hooks.array_value_or_create("PreToolUse")).ok_or("`PreToolUse` is not a list")?;
-    let is_ours = |entry: &CstNode| entry.to_string().contains(SIGN);
+    let is_ours = |entry: &CstNode| entry.to_string().contains(MARKER);
     let place = list.elements().iter().position(is_ours);
     let place = place.unwrap_or(list.elements().len());
     list.elements()
@@ -208,32 +209,5 @@ fn edit_hooks(old: Option<String>, line: Option<&str>) -> Result<(Option<String>
     }
     let new = root.to_string();
     let bare = String::from_iter(new.split_whitespace()) == "{}";
-    Ok(((!bare).then(|| format!("{mark}{new}")), place))
-}
-
-fn read(path: &Path) -> Result<Option<String>> {
-    match fs::read_to_string(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).context("read", path),
-    }
-}
-
-/// In one step, through a link, and with the mode that the file had.
-fn write(path: &Path, text: Option<&str>) -> std::io::Result<()> {
-    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let text = match text {
-        Some(text) => text,
-        None if path.is_symlink() && path.extension() == Some("json".as_ref()) => "{}\n",
-        None if path.is_symlink() => "",
-        None => return fs::remove_file(path),
-    };
-    let folder = real.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(text.as_bytes())?;
-    if let Ok(old) = real.metadata() {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    draft.as_file().sync_all()?;
-    Ok(draft.persist(real).map(drop)?)
+    Ok(((!bare).then(|| format!("{bom}{new}")), place))
 }

@@ -14,14 +14,17 @@ mod system;
 #[allow(dead_code)]
 mod portable;
 
-pub(crate) use system::{outlast, processes};
+pub(crate) use system::{processes, start_time, wait_for_exit};
 
 /// A live process, as far as ending a launch needs to know it.
 pub(crate) struct Process {
     pub(crate) pid: Pid,
     pub(crate) name: String,
     pub(crate) parent: Pid,
+    pub(crate) group: Pid,
     pub(crate) session: Pid,
+    /// On Linux, with that of its children that have ended.
+    pub(crate) processor_time: std::time::Duration,
     /// Its environment holds the entry that was asked for.
     pub(crate) marked: bool,
     pub(crate) is_tmux_server: bool,
@@ -29,14 +32,14 @@ pub(crate) struct Process {
 
 /// Gives the child a session of its own, away from our terminal and its Ctrl-C.
 #[allow(unsafe_code)]
-pub(crate) fn leave_session(command: &mut Command) {
+pub(crate) fn set_own_session(command: &mut Command) {
     // SAFETY: the closure makes one system call that is safe between fork and exec.
     unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
 }
 
-/// Where the system can, has the child told to end when the *thread* that spawns it does.
+/// On Linux, the child gets TERM when the *thread* that spawns it ends.
 #[allow(unsafe_code)]
-pub(crate) fn tie(command: &mut Command) {
+pub(crate) fn kill_with_parent(command: &mut Command) {
     // SAFETY: the closure makes at most one system call that is safe between fork and exec.
     unsafe { command.pre_exec(|| Ok(system::end_with_parent()?)) };
 }

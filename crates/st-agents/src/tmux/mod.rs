@@ -12,6 +12,8 @@ use std::process::{Command, Stdio};
 
 pub use self::pane::Pane;
 pub use self::server::Tmux;
+use tracing::debug;
+
 use crate::error::Context;
 use crate::{Error, LAUNCH_MARK, Result};
 
@@ -45,12 +47,18 @@ fn run_with_input(command: &mut Command, input: Option<&str>) -> Result<String> 
     if input.is_some() {
         command.stdin(Stdio::piped());
     }
-    let mut child = command.spawn().context("run", "tmux")?;
+    let spawned = command.spawn();
+    // Text that is pasted goes through stdin, so the arguments hold no message.
+    let args = Vec::from_iter(command.get_args().skip(1));
+    let mut child = spawned
+        .inspect_err(|error| debug!(%error, "tmux {args:?} did not start"))
+        .context("run", "tmux")?;
     if let Some((mut stdin, input)) = child.stdin.take().zip(input) {
         // If tmux stops reading, its exit status says why.
         let _ = stdin.write_all(input.as_bytes());
     }
     let output = child.wait_with_output().context("run", "tmux")?;
+    debug!("tmux {args:?} ended with {}", output.status);
     if !output.status.success() {
         return Err(Error::Tmux(
             String::from_utf8_lossy(&output.stderr).trim().to_owned(),

@@ -1,5 +1,5 @@
 //! One agent's pane. A restarted tmux hands out the same ids again, so a pane is only read, typed
-//! into or closed while it still bears its mark.
+//! into or closed while its `@st_launch` option (its mark) still has our value.
 
 use std::env;
 use std::io::{self, Write};
@@ -42,7 +42,7 @@ impl Pane {
     }
 
     /// Marks the pane that this process runs in, and has it close when the process ends.
-    pub(crate) fn claim() -> Result<Self> {
+    pub(crate) fn mark_current() -> Result<Self> {
         let server = env::var("TMUX").unwrap_or_default();
         let (Ok(id), Some(socket)) = (env::var("TMUX_PANE"), server.rsplitn(3, ',').nth(2)) else {
             return Err(Error::Invalid("the helper must run in a tmux pane".into()));
@@ -75,10 +75,11 @@ impl Pane {
 
     /// Whether the pane still exists and is the one that the agent was started in.
     pub fn is_ours(&self) -> bool {
-        match self.mark.contains('-') {
-            true => self.show(MARK_OPTION).is_some_and(|mark| mark == self.mark),
-            false => (self.expand(Self::DESCRIPTION))
-                .is_some_and(|now| now.split(' ').nth(1) == Some(&self.mark)),
+        if self.mark.contains('-') {
+            self.show(MARK_OPTION).is_some_and(|mark| mark == self.mark)
+        } else {
+            (self.expand(Self::DESCRIPTION))
+                .is_some_and(|now| now.split(' ').nth(1) == Some(&self.mark))
         }
     }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Pane, client, literal, run, title};
 use crate::{Error, Launch, Result};
 
-/// The session for workers that have no session of a caller to go to.
+/// The session that workers open in when the caller is not inside tmux.
 const SESSION: &str = "st";
 
 /// A tmux server, and the caller's place in it.
@@ -132,7 +132,7 @@ impl Tmux {
             let tile = || run(self.client().args(["select-layout", "-t", &pane, "tiled"]));
             let split = |way| create(&["split-window", way, "-t", &pane], false);
             if let Ok(new) = split("-h").or_else(|_| tile().and_then(|_| split("-v"))) {
-                // Looks only: the pane works without either.
+                // Layout and title are cosmetic, so their errors are ignored.
                 let _ = tile();
                 let _ = run(self
                     .client()

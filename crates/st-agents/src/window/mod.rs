@@ -1,9 +1,9 @@
 //! The tmux host. tmux runs a helper, which is the agent's parent and keeps the launch's status in
 //! a file; whoever started the launch, or rejoins it later, only watches that file.
 
-mod feed;
-mod keeper;
-mod lookout;
+mod dialogs;
+mod helper;
+mod hook_events;
 mod send;
 mod watch;
 
@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::send::send;
 pub(crate) use self::watch::{Watch, rejoin};
 use crate::adapter::Invocation;
-use crate::folder::{FAULT, Folder, ORDER, STOP, WINDOW};
+use crate::folder::{Folder, SPEC, START_ERROR, STOP, WINDOW};
 use crate::log::Log;
 use crate::status::Reporter;
 use crate::{Agent, Error, Launch, Pane, Result, Running, Tmux, end_launch};
@@ -28,10 +28,11 @@ const STOP_LIMIT: Duration = Duration::from_secs(8);
 /// What the helper is to run. It goes through a private file, since arguments are public and a
 /// pane starts with the environment of the tmux server.
 #[derive(Serialize, Deserialize)]
-struct Order {
+struct LaunchSpec {
     agent: Agent,
     invocation: Invocation,
     log: OsString,
+    stall: Option<Duration>,
 }
 
 /// What the helper records once the agent runs.
@@ -45,12 +46,13 @@ pub(crate) struct Window {
 /// with the code that it gives.
 pub fn helper(args: &[OsString]) -> Result<u8> {
     match args {
-        [job, dir] if job == "run" => keeper::run(&Folder::at(Path::new(dir))),
-        // An agent takes a hook's failure for a verdict on its turn, so this one never fails.
-        [job, dir] if job == "hook" => drop(feed::append_hook(&Folder::at(Path::new(dir)))),
+        [job, dir] if job == "run" => helper::run(&Folder::at(Path::new(dir))),
+        // A failing hook would block the agent's turn, so errors are ignored.
+        [job, dir] if job == "hook" => drop(hook_events::append_hook(&Folder::at(Path::new(dir)))),
+        [job, dir] if job == "acp" => return crate::acp::bridge(&Folder::at(Path::new(dir))),
         _ => {
             return Err(Error::Invalid(
-                "the helper takes `run DIR` or `hook DIR`".into(),
+                "the helper takes `run DIR`, `hook DIR` or `acp DIR`".into(),
             ));
         }
     }
@@ -66,12 +68,13 @@ pub(crate) fn start(
     reporter: Reporter,
 ) -> Result<Running> {
     Log::open(&launch.log)?;
-    let order = Order {
+    let spec = LaunchSpec {
         agent: launch.agent.clone(),
         invocation,
         log: launch.log.clone().into(),
+        stall: launch.stall,
     };
-    folder.save(ORDER, &order)?;
+    folder.save(SPEC, &spec)?;
     let argv = [&launch.helper[..], &["run".into(), folder.path().into()]].concat();
     let started = tmux.open(launch, title, &argv).and_then(|pane| {
         await_helper(&folder, &pane)
@@ -83,18 +86,18 @@ pub(crate) fn start(
 
 fn await_helper(folder: &Folder, pane: &Pane) -> Result<Window> {
     wait_until(START_LIMIT, || {
-        folder.file(WINDOW).exists() || !(folder.helper_lives() || pane.is_alive())
+        folder.file(WINDOW).exists() || !(folder.is_helper_running() || pane.is_alive())
     });
     folder.load(WINDOW)?.ok_or_else(|| {
-        let fault = fs::read_to_string(folder.file(FAULT));
+        let fault = fs::read_to_string(folder.file(START_ERROR));
         Error::NotStarted(fault.unwrap_or_else(|_| "the helper command did not answer".into()))
     })
 }
 
 /// Lets the helper save the screen and the last tokens before the agent is ended.
 pub(crate) fn ask_helper_to_stop(folder: &Folder) {
-    if folder.helper_lives() && folder.write(STOP, "").is_ok() {
-        wait_until(STOP_LIMIT, || !folder.helper_lives());
+    if folder.is_helper_running() && folder.write(STOP, "").is_ok() {
+        wait_until(STOP_LIMIT, || !folder.is_helper_running());
     }
 }
 

@@ -13,8 +13,8 @@ const MAX_PASTE: usize = 64 * 1024;
 /// A program that reads whole lines loses the rest of a longer one in the terminal's buffer, which
 /// holds 1024 bytes on macOS.
 const MAX_TERMINAL_LINE: usize = 1000;
-/// Interfaces take an Enter that follows a paste too closely for a part of it.
-const SETTLE: Duration = Duration::from_millis(300);
+/// Agents treat an Enter that follows a paste too closely as part of the paste.
+const PAUSE_BEFORE_ENTER: Duration = Duration::from_millis(300);
 
 pub(crate) fn send(folder: &Folder, window: &Window, text: &str) -> Result<()> {
     // Whatever command the script is at would get the keys.
@@ -26,14 +26,14 @@ pub(crate) fn send(folder: &Folder, window: &Window, text: &str) -> Result<()> {
         return Err(Error::Invalid("the message is empty".into()));
     }
     // Two senders must not mix their pastes.
-    let _turn = folder.lock("send.lock")?;
+    let _lock = folder.lock("send.lock")?;
     let pane = &window.pane;
     let (before, screen) = ready(folder, window)?;
     pane.paste(&pasteable(folder, &window.agent, text)?)?;
     wait_until(Duration::from_secs(3), || {
         pane.screen().ok().is_none_or(|now| now != screen)
     });
-    thread::sleep(SETTLE);
+    thread::sleep(PAUSE_BEFORE_ENTER);
     ready(folder, window)?;
     pane.press_enter()?;
 
@@ -73,7 +73,7 @@ fn ready(folder: &Folder, window: &Window) -> Result<(Status, String)> {
     }
 }
 
-/// The message itself if a paste carries it intact, or else a pointer to a file that holds it.
+/// The message itself if a paste carries it intact, or else a sentence that names a file with it.
 fn pasteable(folder: &Folder, agent: &Agent, text: &str) -> Result<String> {
     // Input boxes rewrite tabs and CRs, and an escape would end the paste.
     let intact = !prompt::has_controls(text, "\n") && text.len() <= MAX_PASTE;
@@ -81,7 +81,7 @@ fn pasteable(folder: &Folder, agent: &Agent, text: &str) -> Result<String> {
         // A message that ends like a dialog would be taken for one once it is on the screen.
         Some(adapter) if intact && !adapter.shows_dialog(text) => {
             // The space ends a last word that would open a completion menu or escape the Enter.
-            return Ok(format!("{} ", prompt::defuse(text)));
+            return Ok(format!("{} ", prompt::prefix_if_special(text)));
         }
         None if intact && text.lines().all(|line| line.len() <= MAX_TERMINAL_LINE) => {
             return Ok(text.to_owned());
@@ -92,7 +92,7 @@ fn pasteable(folder: &Folder, agent: &Agent, text: &str) -> Result<String> {
         .elapsed()
         .unwrap_or_default()
         .as_micros();
-    Ok(prompt::pointer(
+    Ok(prompt::refer_to_file(
         &folder.write(&format!("message-{now}.md"), text)?,
     ))
 }

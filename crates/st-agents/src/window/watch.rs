@@ -11,7 +11,7 @@ use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::Window;
 use crate::error::Context;
-use crate::folder::{ALIVE, Folder, STATUS};
+use crate::folder::{Folder, HELPER_LOCK, STATUS};
 use crate::status::{Phase, Reporter, Status};
 use crate::{Exit, Result, Running, processes};
 
@@ -44,12 +44,12 @@ fn watch(
     folder: Folder,
     window: Window,
     reporter: Reporter,
-    mut tell: fn(&mut Reporter, &Status),
+    mut report: fn(&mut Reporter, &Status),
 ) -> Result<Running> {
     let (wake, wakes) = mpsc::channel();
     let changed = wake.clone();
     let watcher = on_change(folder.path(), move || drop(changed.send(Wake::Changed)))?;
-    let alive = File::open(folder.file(ALIVE)).context("open", folder.file(ALIVE))?;
+    let alive = File::open(folder.file(HELPER_LOCK)).context("open", folder.file(HELPER_LOCK))?;
     let gone = wake.clone();
     let await_helper = move || {
         while alive
@@ -71,7 +71,7 @@ fn watch(
         move |mut reporter| {
             let _watcher = watcher;
             let mut status = Status::default();
-            let mut wake = if folder.helper_lives() {
+            let mut wake = if folder.is_helper_running() {
                 Wake::Changed
             } else {
                 Wake::HelperGone
@@ -88,11 +88,11 @@ fn watch(
                     // It is closing by itself, but `Exited` promises that it is gone.
                     let _ = pane.close();
                 }
-                tell(&mut reporter, &status);
+                report(&mut reporter, &status);
                 if exited {
                     return;
                 }
-                tell = Reporter::report;
+                report = Reporter::report;
                 wake = wakes.recv().unwrap_or(Wake::Dropped);
             }
         },

@@ -2,7 +2,7 @@
 
 #![allow(dead_code, unreachable_pub, reason = "each test file uses a part")]
 
-pub mod bench;
+pub mod fixture;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -53,7 +53,7 @@ pub fn is_running(pid: u32) -> bool {
     fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
-/// A started launch and what it has told.
+/// A started launch and the events that it has reported.
 pub struct Run {
     pub running: Option<Running>,
     pub dir: PathBuf,
@@ -108,6 +108,13 @@ impl Run {
         self.events.lock().unwrap().clone()
     }
 
+    /// The latest event that says what the agent is doing. Its tokens and its model may be reported after that.
+    pub fn phase(&self) -> Option<Event> {
+        use Event::{Exited, Idle, NeedsPerson, Working};
+        let mut events = self.events().into_iter();
+        events.rfind(|it| matches!(it, Working | Idle | NeedsPerson(_) | Exited(_)))
+    }
+
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
@@ -125,10 +132,7 @@ impl Run {
     pub fn idle(&self, turns: usize) {
         wait_until("the end of the turn", || {
             let events = self.events();
-            let stuck = matches!(
-                events.last(),
-                Some(Event::Exited(_) | Event::NeedsPerson(_))
-            );
+            let stuck = matches!(self.phase(), Some(Event::Exited(_) | Event::NeedsPerson(_)));
             assert!(!stuck, "the turn will not end");
             events.iter().filter(|event| **event == Event::Idle).count() >= turns
         });
@@ -136,7 +140,7 @@ impl Run {
 
     #[track_caller]
     pub fn needs_person(&self) -> String {
-        wait_for("a dialog", || match self.events().pop()? {
+        wait_for("a dialog", || match self.phase()? {
             Event::NeedsPerson(why) => Some(why),
             Event::Exited(_) | Event::Idle => panic!("no dialog will come"),
             _ => None,

@@ -18,6 +18,6 @@ pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
         None => project.doctor(),
     };
     ui.data(findings.as_slice(), view::findings)?;
-    let is_fit = findings.iter().all(|it| it.ok || !it.essential);
-    Ok(Exit::success_if(is_fit || args.machine.is_none()))
+    let is_usable = findings.iter().all(|it| it.ok || !it.essential);
+    Ok(Exit::success_if(is_usable || args.machine.is_none()))
 }

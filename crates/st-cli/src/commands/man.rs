@@ -18,7 +18,10 @@ pub(crate) struct Args {
 pub(crate) fn run(Args { dir }: Args, ui: &Ui) -> Outcome {
     std::fs::create_dir_all(&dir)?;
     clap_mangen::generate_to(Cli::command(), &dir)?;
-    let said = format!("wrote the man pages to {}", dir.display());
-    ui.done(&serde_json::json!({ "dir": dir.to_string_lossy() }), said)?;
+    let message = format!("wrote the man pages to {}", dir.display());
+    ui.done(
+        &serde_json::json!({ "dir": dir.to_string_lossy() }),
+        message,
+    )?;
     Ok(Exit::Success)
 }

@@ -5,10 +5,12 @@ mod completions;
 mod doctor;
 mod fact;
 mod gate;
+mod init;
 mod man;
 mod mcp;
 mod message;
 mod mission;
+mod plan;
 mod run;
 mod setup;
 mod skills;
@@ -35,11 +37,13 @@ mod prelude {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
-    Task(task::Args),
+    Init(init::Args),
+    Task(Box<task::Args>),
     Worker(worker::Args),
     Run(run::Args),
     Status(status::Args),
     Mission(mission::Args),
+    Plan(plan::Args),
     Gate(gate::Args),
     Fact(fact::Args),
     Message(message::Args),
@@ -75,8 +79,8 @@ pub(crate) struct Cli {
 
 const EXAMPLE: &str = "\
 Example:
-  st task create api --task api.md --worktree --gate 'cargo test'
-  st task create docs --task docs.md --worktree --deps api
+  st init
+  st task import plan.md
   st task run --merge";
 
 impl Cli {
@@ -93,7 +97,9 @@ impl Cli {
             Ok::<_, Failure>(project)
         };
         match self.command {
-            Command::Task(args) => task::run(args, &project()?, ui),
+            Command::Task(args) => task::run(*args, &project()?, ui),
+            Command::Init(args) => init::run(args, &project()?, ui),
+            Command::Plan(args) => plan::run(args, &project()?, ui),
             Command::Worker(args) => worker::run(args, &project()?, ui),
             Command::Run(args) => run::run(args, &project()?, ui),
             Command::Status(args) => status::run(args, &project()?, ui),
@@ -113,7 +119,7 @@ impl Cli {
     }
 }
 
-/// Lets Ctrl-C end the command's wait in good order, instead of the process.
+/// Makes Ctrl-C interrupt the command's wait cleanly, instead of killing the process.
 fn catch_interrupt(project: &Project) -> Result<(), Failure> {
     let interrupter = project.interrupter();
     Ok(ctrlc::set_handler(move || interrupter.interrupt())?)

@@ -20,17 +20,18 @@ pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
             .iter()
             .map(|file| format!("changed {}", file.display())),
     );
-    let said = match lines.is_empty() {
-        true => "nothing to change".to_owned(),
-        false => format!(
+    let message = if lines.is_empty() {
+        "nothing to change".to_owned()
+    } else {
+        format!(
             "{}\nsessions of {} that run already need a restart",
             lines.join("\n"),
             args.agent
-        ),
+        )
     };
     ui.done(
         &serde_json::json!({ "agent": args.agent, "changed": changed }),
-        said,
+        message,
     )?;
     Ok(Exit::Success)
 }

@@ -2,6 +2,7 @@
 //! gate, waives a gate or forces a removal, since those are a person's to decide.
 
 mod arguments;
+mod results;
 mod tools;
 
 use rmcp::ServiceExt;
@@ -42,9 +43,12 @@ impl Server {
         context: Context,
         operation: impl FnOnce(&Project) -> Result<Value, Error> + Send + 'static,
     ) -> CallToolResult {
-        let project = match Project::open(self.environment.clone()) {
-            Ok(project) => project,
-            Err(error) => return refusal(&error),
+        // Opening repairs what a killed command left, which may take as long as any operation.
+        let environment = self.environment.clone();
+        let project = match tokio::task::spawn_blocking(|| Project::open(environment)).await {
+            Ok(Ok(project)) => project,
+            Ok(Err(error)) => return refusal(&error),
+            Err(panic) => return crash(&panic),
         };
         let interrupter = project.interrupter();
         let mut work = tokio::task::spawn_blocking(move || operation(&project));
@@ -62,9 +66,13 @@ impl Server {
                 CallToolResult::structured(json!({ "outcome": "still-running", "advice": advice }))
             }
             Ok(Err(error)) => refusal(&error),
-            Err(panic) => CallToolResult::error(vec![ContentBlock::text(panic.to_string())]),
+            Err(panic) => crash(&panic),
         }
     }
+}
+
+fn crash(panic: &tokio::task::JoinError) -> CallToolResult {
+    CallToolResult::error(vec![ContentBlock::text(panic.to_string())])
 }
 
 fn refusal(error: &Error) -> CallToolResult {

@@ -1,4 +1,5 @@
-//! One tool for each operation, named like its command.
+//! One tool for each operation, named like its command. Whatever sets an agent to work counts as destructive,
+//! since that may overwrite and delete files.
 
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::CallToolResult;
@@ -10,14 +11,16 @@ use st_tasks::{
 };
 
 use super::arguments::{
-    Diff, Merge, Message, Pick, Plan, Retry, Task, Wait, WaitFor, Work, Worker,
+    Diff, Follow, Merge, Message, Pick, Plan, Pull, Retry, Task, Wait, WaitFor, Work, Worker,
 };
+use super::arguments::{Edit, Import, Remove};
+use super::results::{self, schema};
 use super::{Context, Server};
 use crate::{ui, view};
 
 /// How much of an output or a patch a model gets at once.
 const TEXT_BYTES: usize = 40_000;
-const MOST_FILES: usize = 200;
+const MAX_FILES: usize = 200;
 
 #[tool_handler(
     name = "st",
@@ -31,14 +34,21 @@ impl ServerHandler for Server {}
 #[tool_router]
 impl Server {
     /// The run at one moment: its tasks, workers, refused writes, tokens and what needs a person.
-    #[tool(annotations(read_only_hint = true))]
+    #[tool(annotations(read_only_hint = true), output_schema = schema(results::STATUS))]
     async fn status(&self, context: Context) -> CallToolResult {
         self.call(context, |project| Ok(json!(project.status()?)))
             .await
     }
 
+    /// What became of each task, with what needs a look first: proof, files, commits, attempts, time, tokens and cost.
+    #[tool(annotations(read_only_hint = true), output_schema = schema(results::RUN_REPORT))]
+    async fn run_report(&self, context: Context) -> CallToolResult {
+        self.call(context, |project| Ok(json!(project.report()?)))
+            .await
+    }
+
     /// Adds a task to the plan. Nothing starts before task_run or task_start.
-    #[tool(annotations(destructive_hint = false))]
+    #[tool(annotations(destructive_hint = false), output_schema = schema(results::TASK_CREATE))]
     async fn task_create(
         &self,
         context: Context,
@@ -46,19 +56,76 @@ impl Server {
     ) -> CallToolResult {
         self.call(context, |project| {
             let work = work.check()?;
-            Ok(json!(project.create_task(
-                work.name,
-                &work.text,
-                &work.deps,
-                &work.options
+            Ok(json!(match &work.from {
+                Some(from) => project.create_task_from(
+                    from,
+                    work.name,
+                    &work.text,
+                    &work.deps,
+                    &work.options
+                )?,
+                None => project.create_task(work.name, &work.text, &work.deps, &work.options)?,
+            }))
+        })
+        .await
+    }
+
+    /// Adds many tasks at once, in any order, with the gates and defaults of st.toml. It adds all or none, and leaves
+    /// out those that the run has already.
+    #[tool(annotations(destructive_hint = false), output_schema = schema(results::TASK_IMPORT))]
+    async fn task_import(
+        &self,
+        context: Context,
+        Parameters(import): Parameters<Import>,
+    ) -> CallToolResult {
+        self.call(context, move |project| {
+            Ok(json!(project.import_tasks(
+                import.list.as_bytes(),
+                "the list",
+                &Default::default()
             )?))
+        })
+        .await
+    }
+
+    /// Changes a task's text, dependencies or priority. Only the user can change its gates.
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::TASK_CREATE))]
+    async fn task_edit(
+        &self,
+        context: Context,
+        Parameters(edit): Parameters<Edit>,
+    ) -> CallToolResult {
+        self.call(context, move |project| {
+            let text = edit.text.map(|it| Text::new(it, "the task")).transpose()?;
+            let deps = edit.deps.as_deref().map(crate::args::names).transpose()?;
+            let mut options = st_tasks::WorkOptions::default();
+            options.priority = edit.priority;
+            Ok(json!(project.edit_task_and_deps(
+                &edit.name,
+                text.as_ref(),
+                deps.as_deref(),
+                &options
+            )?))
+        })
+        .await
+    }
+
+    /// Takes tasks out of the plan, unless one is at work or another depends on it. Their work goes to the trash.
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::TASK_RM))]
+    async fn task_rm(
+        &self,
+        context: Context,
+        Parameters(remove): Parameters<Remove>,
+    ) -> CallToolResult {
+        self.call(context, move |project| {
+            Ok(json!(project.remove_tasks(&remove.names, false)?))
         })
         .await
     }
 
     /// Starts tasks as they become ready, until all are done or nothing more can be. Only this call starts
     /// them, so repeat it while its outcome is still-running.
-    #[tool]
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::TASK_RUN))]
     async fn task_run(
         &self,
         context: Context,
@@ -67,9 +134,13 @@ impl Server {
         self.call(context, move |project| {
             let (mut options, mut notes) = (RunOptions::default(), Vec::new());
             options.merge = plan.merge;
+            options.merge_style = plan.merge_style.map(|it| it.parse()).transpose()?;
             options.jobs = plan.jobs;
+            options.tasks = crate::args::names(&plan.names)?;
+            options.budget = plan.budget.map(|it| it.parse()).transpose()?;
             options.timeout = plan.wait_seconds.limit();
-            let outcome = project.run_plan(&options, |event| {
+            let pr = plan.pr.map(|it| it.parse()).transpose()?;
+            let outcome = project.deliver_plan(&options, pr, |event| {
                 if let RunEvent::Refused(error) = event {
                     notes.push(ui::plain(ui::explained(error)));
                 }
@@ -88,7 +159,7 @@ impl Server {
     }
 
     /// Starts one task whose dependencies are done, and returns once its agent runs.
-    #[tool(annotations(destructive_hint = false))]
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::TASK_START))]
     async fn task_start(
         &self,
         context: Context,
@@ -101,7 +172,7 @@ impl Server {
     }
 
     /// Waits until a task can start, and names it. Other outcomes are done, held-back and blocked.
-    #[tool(annotations(read_only_hint = true))]
+    #[tool(annotations(read_only_hint = true), output_schema = schema(results::TASK_WAIT))]
     async fn task_wait(
         &self,
         context: Context,
@@ -116,7 +187,7 @@ impl Server {
     }
 
     /// A task's text, attempts, verdicts with their evidence, and what it waits for.
-    #[tool(annotations(read_only_hint = true))]
+    #[tool(annotations(read_only_hint = true), output_schema = schema(results::TASK_SHOW))]
     async fn task_show(
         &self,
         context: Context,
@@ -126,8 +197,8 @@ impl Server {
             .await
     }
 
-    /// Takes a failed or cancelled task back to ready.
-    #[tool(annotations(destructive_hint = false))]
+    /// Takes a failed or cancelled task back to ready. Its worktree first gets the latest of the user's branch.
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::TASK_RETRY))]
     async fn task_retry(
         &self,
         context: Context,
@@ -135,15 +206,18 @@ impl Server {
     ) -> CallToolResult {
         self.call(context, move |project| {
             let feedback = retry.feedback.map(|text| Text::new(text, "the feedback"));
-            Ok(json!(
-                project.retry_task(&retry.name, feedback.transpose()?.as_ref())?
-            ))
+            let feedback = feedback.transpose()?;
+            match (retry.name, retry.failed) {
+                (Some(name), false) => Ok(json!(project.retry_task(&name, feedback.as_ref())?)),
+                (name, true) => Ok(json!({ "tasks": project.retry_tasks(name.as_slice(), true, feedback.as_ref())? })),
+                (None, false) => Err(Error::Unusable { what: "this retry".to_owned(), why: "give `name` or `failed`".to_owned() }),
+            }
         })
         .await
     }
 
     /// Cancels a task, or stops a worker or a fan. The files stay.
-    #[tool]
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::TASK_CANCEL))]
     async fn task_cancel(
         &self,
         context: Context,
@@ -156,7 +230,7 @@ impl Server {
     }
 
     /// Starts a worker, or a fan, at once and outside the plan.
-    #[tool(annotations(destructive_hint = false))]
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::WORKER_START))]
     async fn worker_start(
         &self,
         context: Context,
@@ -164,8 +238,11 @@ impl Server {
     ) -> CallToolResult {
         self.call(context, |project| {
             let work = work.check()?;
-            if !work.deps.is_empty() {
-                let (what, why) = ("deps".to_owned(), "only task_create takes them".to_owned());
+            if !work.deps.is_empty() || work.from.is_some() {
+                let (what, why) = (
+                    "deps or from".to_owned(),
+                    "only task_create takes them".to_owned(),
+                );
                 return Err(Error::Unusable { what, why });
             }
             let workers = project.start_worker(
@@ -180,7 +257,7 @@ impl Server {
     }
 
     /// Waits until each of these workers has passed, failed or gone.
-    #[tool(annotations(read_only_hint = true))]
+    #[tool(annotations(read_only_hint = true), output_schema = schema(results::WORKER_WAIT))]
     async fn worker_wait(
         &self,
         context: Context,
@@ -193,7 +270,7 @@ impl Server {
     }
 
     /// The end of what a worker has printed.
-    #[tool(annotations(read_only_hint = true))]
+    #[tool(annotations(read_only_hint = true), output_schema = schema(results::WORKER_READ))]
     async fn worker_read(
         &self,
         context: Context,
@@ -205,8 +282,9 @@ impl Server {
         .await
     }
 
-    /// Sends a worker a message. One that has finished goes on with it, and is verified again.
-    #[tool(annotations(destructive_hint = false))]
+    /// Sends a worker a message. One that has finished goes on with it, and is verified again. To one that has
+    /// asked a question, it is the answer.
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::WORKER_SEND))]
     async fn worker_send(
         &self,
         context: Context,
@@ -222,7 +300,7 @@ impl Server {
     }
 
     /// What a worker changed in its worktree, committed or not. If `cut` is true, ask for fewer paths.
-    #[tool(annotations(read_only_hint = true))]
+    #[tool(annotations(read_only_hint = true), output_schema = schema(results::WORKER_DIFF))]
     async fn worker_diff(
         &self,
         context: Context,
@@ -238,16 +316,16 @@ impl Server {
             written.or_else(|error| if is_full { Ok(()) } else { Err(error) })?;
             Ok(json!({
                 "tree": review.tree,
-                "files": view::data::files(&review.files[..review.files.len().min(MOST_FILES)]),
+                "files": view::data::files(&review.files[..review.files.len().min(MAX_FILES)]),
                 "diff": String::from_utf8_lossy(&buffer[..length]),
-                "cut": is_full || review.files.len() > MOST_FILES,
+                "cut": is_full || review.files.len() > MAX_FILES,
             }))
         })
         .await
     }
 
     /// Merges a worker that has passed into the user's checkout, if the result passes its gates too.
-    #[tool]
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::WORKER_MERGE))]
     async fn worker_merge(
         &self,
         context: Context,
@@ -256,14 +334,57 @@ impl Server {
         self.call(context, move |project| {
             let mut options = MergeOptions::default();
             options.commit = merge.commit;
+            options.style = merge.merge_style.map(|it| it.parse()).transpose()?;
+            options.fresh_gates = merge.fresh_gates;
+            (merge.into.iter())
+                .try_for_each(|branch| project.merge_into(Some(&merge.id), branch))?;
             options.tree = merge.tree.map(|tree| tree.parse()).transpose()?;
             Ok(json!(project.merge_worker(&merge.id, &options)?))
         })
         .await
     }
 
+    /// Pushes a worker's passed work, and opens or updates its pull request. It opens a closed one again.
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::WORKER_PR))]
+    async fn worker_pr(
+        &self,
+        context: Context,
+        Parameters(pull): Parameters<Pull>,
+    ) -> CallToolResult {
+        self.call(context, move |project| {
+            Ok(json!(project.open_pull_request(
+                &pull.id,
+                pull.wait_seconds.limit(),
+                |_| {}
+            )?))
+        })
+        .await
+    }
+
+    /// Sends the pull requests' review comments and failed checks to their workers, and pushes what passes, until all
+    /// are merged or need a person. Only this call does so; repeat it while its outcome is still-running.
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::RUN_FOLLOW))]
+    async fn run_follow(
+        &self,
+        context: Context,
+        Parameters(follow): Parameters<Follow>,
+    ) -> CallToolResult {
+        self.call(context, move |project| {
+            let mut options = st_tasks::FollowOptions::default();
+            options.once = follow.once;
+            options.timeout = follow.wait_seconds.limit();
+            match project.follow_pull_requests(&options, |_| {}) {
+                Err(Error::TimedOut) => Ok(
+                    json!({ "outcome": "still-running", "attention": project.status()?.attention }),
+                ),
+                followed => Ok(json!(followed?)),
+            }
+        })
+        .await
+    }
+
     /// A fan's workers side by side: state, size of the change, verdicts, time, tokens and summary.
-    #[tool(annotations(read_only_hint = true))]
+    #[tool(annotations(read_only_hint = true), output_schema = schema(results::WORKER_FAN))]
     async fn worker_fan(
         &self,
         context: Context,
@@ -275,16 +396,48 @@ impl Server {
         .await
     }
 
+    /// After a conflict, or gates that fail on the result of a merge: begins that merge in the worker's worktree, and
+    /// has its agent resolve it. Wait for the worker, then merge again.
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::WORKER_RESOLVE))]
+    async fn worker_resolve(
+        &self,
+        context: Context,
+        Parameters(worker): Parameters<Worker>,
+    ) -> CallToolResult {
+        self.call(context, move |project| {
+            Ok(json!(project.resolve(&worker.id)?))
+        })
+        .await
+    }
+
+    /// Takes a task's merged work out of the branch again, if the result passes the project's gates. Only if the user
+    /// asks for that. task_retry then starts it afresh.
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::TASK_REVERT))]
+    async fn task_revert(
+        &self,
+        context: Context,
+        Parameters(task): Parameters<Task>,
+    ) -> CallToolResult {
+        self.call(context, move |project| {
+            Ok(json!(
+                project
+                    .revert_tasks(&[task.name], &Default::default())?
+                    .pop()
+            ))
+        })
+        .await
+    }
+
     /// Merges one of a fan's workers, and puts the others in the trash. If `merge` is null, it is merged
     /// once a person has approved it.
-    #[tool]
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::WORKER_PICK))]
     async fn worker_pick(
         &self,
         context: Context,
         Parameters(pick): Parameters<Pick>,
     ) -> CallToolResult {
         self.call(context, move |project| {
-            if pick.best {
+            if pick.best || pick.score.is_some() || pick.judge.is_some() {
                 project
                     .wait_for_workers(std::slice::from_ref(&pick.id), pick.wait_seconds.limit())?;
             }
@@ -292,13 +445,16 @@ impl Server {
             options.commit = pick.commit;
             options.keep = pick.keep;
             options.best = pick.best;
+            options.score = pick.score;
+            options.score_higher = pick.score_higher;
+            options.judge = pick.judge;
             Ok(json!(project.pick(&pick.id, &options)?))
         })
         .await
     }
 
     /// Removes a worker's worktree and branch. It refuses one whose work is not merged.
-    #[tool]
+    #[tool(annotations(destructive_hint = true), output_schema = schema(results::WORKER_CLEAN))]
     async fn worker_clean(
         &self,
         context: Context,

@@ -7,7 +7,7 @@ pub(crate) fn next(next: &Next) -> Value {
     match next {
         Next::Start(name) => json!({ "outcome": "ready", "name": name }),
         Next::AllDone => json!({ "outcome": "done", "name": null }),
-        Next::HeldBack(lost) => json!({ "outcome": "held-back", "name": null, "failed": lost }),
+        Next::HeldBack(failed) => json!({ "outcome": "held-back", "name": null, "failed": failed }),
         Next::Blocked(reasons) => {
             let steps =
                 (reasons.iter()).map(|it| json!({ "why": it.to_string(), "fix": it.hint() }));

@@ -28,7 +28,7 @@ pub(crate) fn fact_log(log: &[FactChange]) -> String {
     table(["WHEN", "BY", "SET"], log.iter().map(row))
 }
 
-pub(crate) fn mail(messages: &[Message]) -> String {
+pub(crate) fn message_list(messages: &[Message]) -> String {
     let row = |it: &Message| [&it.name, &it.from, &it.to, &it.status, &it.text].map(|it| cell(it));
     table(
         ["NAME", "FROM", "TO", "STATUS", "TEXT"],

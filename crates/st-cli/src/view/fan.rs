@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use st_tasks::{FanWorker, Picked};
 
-use super::{cell, first_of, joined, merged, table, verdict, worker_state};
+use super::{cell, first_of, joined, merged, proof, table, verdict, worker_state};
 use crate::ui::{BOLD, DIM, GREEN, RED, YELLOW, paint};
 
 pub(crate) fn fan(workers: &[FanWorker]) -> String {
@@ -24,9 +24,10 @@ pub(crate) fn fan(workers: &[FanWorker]) -> String {
             &worker.checking,
         ];
         [
-            match it.picked {
-                true => paint(BOLD, format!("{} (picked)", worker.name)),
-                false => worker.name.to_string(),
+            if it.picked {
+                paint(BOLD, format!("{} (picked)", worker.name))
+            } else {
+                worker.name.to_string()
             },
             super::agent(worker),
             worker_state(worker.state),
@@ -37,17 +38,21 @@ pub(crate) fn fan(workers: &[FanWorker]) -> String {
                 (_, true) => paint(YELLOW, "yes"),
                 (_, false) => "no".to_owned(),
             },
-            match it.gates.is_empty() {
-                true => none(),
-                false => Vec::from_iter(
+            if it.gates.is_empty() {
+                none()
+            } else {
+                Vec::from_iter(
                     it.gates
                         .iter()
                         .map(|gate| gate.verdict.map_or_else(none, verdict)),
                 )
-                .join(" "),
+                .join(" ")
             },
+            worker
+                .proof
+                .map_or_else(none, |_| proof(worker.proof, worker.flaky)),
             humantime::format_duration(Duration::from_secs(it.seconds)).to_string(),
-            worker.tokens.total().to_string(),
+            super::token_count(worker),
             first_of(&note),
         ]
     };
@@ -59,6 +64,7 @@ pub(crate) fn fan(workers: &[FanWorker]) -> String {
         "LINES",
         "UNCOMMITTED",
         "GATES",
+        "PROOF",
         "TIME",
         "TOKENS",
         "SUMMARY",
@@ -92,6 +98,12 @@ pub(crate) fn picked(picked: &Picked) -> String {
     };
     lines.push(merged(merge));
     let names = |ids: &[st_tasks::Id]| joined(ids.iter().map(|id| id.name()));
+    lines.extend((!picked.also_merged.is_empty()).then(|| {
+        format!(
+            "warning: the work of {} was merged before, and is there too",
+            names(&picked.also_merged)
+        )
+    }));
     lines.extend((!picked.kept.is_empty()).then(|| format!("kept {}", names(&picked.kept))));
     lines.extend(picked.removed.first().map(|first| {
         format!(

@@ -23,6 +23,12 @@ fn item(item: &Item) -> String {
     {
         lines.extend(shlex::try_join(argv.iter().map(String::as_str)));
     }
+    if let (false, Ok(command)) = (
+        item.answer.is_empty(),
+        shlex::try_join(item.answer.iter().map(String::as_str)),
+    ) {
+        lines.push(format!("{command} TEXT"));
+    }
     if item.feedback {
         lines.push("with --reason TEXT, a rejection tells the worker what to change".to_owned());
     }

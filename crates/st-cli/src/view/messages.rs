@@ -13,8 +13,12 @@ pub(crate) fn started(workers: &[WorkerSummary]) -> String {
         let dir = worker.machine_dir.as_ref().unwrap_or(&worker.dir).display();
         let machine = worker.machine.as_ref().map(|name| format!(" on {name}"));
         let pane = pane.or(machine).unwrap_or_default();
+        let waits = worker.checking.as_ref().filter(|_| worker.paused.is_some());
+        let waits = waits
+            .map(|it| format!("; it waits: {it}"))
+            .unwrap_or_default();
         format!(
-            "started {} with {} in {dir}{pane}",
+            "started {} with {} in {dir}{pane}{waits}",
             worker.name, worker.agent
         )
     };
@@ -27,12 +31,13 @@ pub(crate) fn started_id(workers: &[WorkerSummary]) -> String {
     id.map(ToString::to_string).unwrap_or_default()
 }
 
-pub(crate) fn held_back(lost: &[TaskSummary]) -> String {
+pub(crate) fn held_back(failed: &[TaskSummary]) -> String {
     let names = joined(
-        lost.iter()
+        failed
+            .iter()
             .map(|task| format!("{} ({})", task.name, task.state)),
     );
-    let first = lost
+    let first = failed
         .first()
         .map(|task| task.name.as_str())
         .unwrap_or("NAME");
@@ -41,6 +46,7 @@ pub(crate) fn held_back(lost: &[TaskSummary]) -> String {
 
 pub(crate) fn outcome(outcome: &RunOutcome) -> String {
     let mut lines = Vec::from_iter(outcome.merged.iter().map(merged));
+    lines.extend(outcome.space.iter().map(super::space));
     lines.push(counts(&outcome.counts));
     lines.extend(
         outcome
@@ -50,19 +56,27 @@ pub(crate) fn outcome(outcome: &RunOutcome) -> String {
     lines.extend(outcome.picks.iter().map(|fan| {
         format!("{} waits for a pick\nhint: st worker fan {fan}, then st worker pick {fan} --best --commit; --merge picks by itself", fan.name())
     }));
+    lines.extend(outcome.broken.iter().map(|id| {
+        format!("{} waits for a gate that cannot run\nhint: st attention ls says why; once that is mended, st task run", id.name())
+    }));
+    if !outcome.paused.is_empty() {
+        let names = joined(outcome.paused.iter().map(|id| id.name()));
+        lines.push(format!("paused until you act: {names}\nhint: st attention ls says what each needs; then st task run"));
+    }
     lines.extend((!outcome.failed.is_empty()).then(|| held_back(&outcome.failed)));
     lines.join("\n")
 }
 
 pub(crate) fn checked(mission: &MissionSummary) -> String {
     let steps = count(mission.steps.len(), "step");
-    match mission.state.as_str() {
-        "ready" => format!("{} is valid: {steps}", mission.mission),
-        state => format!(
-            "{} is valid: {steps}; it is {state}, and does not run",
-            mission.mission
-        ),
+    let mut text = format!("{} is valid: {steps}", mission.mission);
+    if mission.state != "ready" {
+        text += &format!("; it is {}, and does not run", mission.state);
     }
+    if !mission.others.is_empty() {
+        text += &format!("\nalso valid: {}", joined(&mission.others));
+    }
+    text
 }
 
 pub(crate) fn problems(problems: &Problems) -> String {
@@ -78,12 +92,13 @@ pub(crate) fn problems(problems: &Problems) -> String {
 
 pub(crate) fn merged(merged: &Merged) -> String {
     let (id, name, into) = (&merged.id, merged.id.name(), &merged.into);
-    let mut lines = vec![match merged.merged {
-        true => format!(
+    let mut lines = vec![if merged.merged {
+        format!(
             "merged {name} into {into}: {}",
             count(merged.files.len(), "file")
-        ),
-        false => format!("{into} has the work of {name} already"),
+        )
+    } else {
+        format!("{into} has the work of {name} already")
     }];
     if !merged.uncommitted.is_empty() {
         lines.push("left out, because they are not committed:".to_owned());

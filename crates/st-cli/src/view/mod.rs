@@ -6,23 +6,30 @@ mod fan;
 pub(crate) mod graph;
 mod inbox;
 mod lists;
+mod merging;
 mod messages;
+mod plans;
+mod pulls;
 mod refusals;
+pub(crate) mod report;
 mod task;
 
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use st_tasks::{TaskState, Tokens, Verdict, WorkerState};
+use st_tasks::{Proof, TaskState, Tokens, Verdict, WorkerState};
 use tabwriter::TabWriter;
 
-pub(crate) use self::facts::{fact, fact_log, facts, mail};
+pub(crate) use self::facts::{fact, fact_log, facts, message_list};
 pub(crate) use self::fan::{fan, picked};
 pub(crate) use self::inbox::inbox;
 pub(crate) use self::lists::{findings, runs, status, tasks, trash, trees, workers};
+pub(crate) use self::merging::{resolving, reverted, space};
 pub(crate) use self::messages::{
     checked, cleaned, held_back, merged, outcome, problems, started, started_id,
 };
+pub(crate) use self::plans::{drafted, imported, initialized, removed, revision};
+pub(crate) use self::pulls::{delivered, dismissed, followed, pull_request};
 pub(crate) use self::task::{gates, task, verdicts};
 use crate::ui::{CYAN, DIM, GREEN, RED, YELLOW, paint, plain};
 
@@ -55,6 +62,47 @@ fn agent(worker: &st_tasks::WorkerSummary) -> String {
     }
 }
 
+/// `fixed`, or `fixed, flaky`.
+fn proof(proof: Option<Proof>, is_flaky: bool) -> String {
+    let style = match proof {
+        None => return String::new(),
+        Some(Proof::Fixed | Proof::KeptGreen) if !is_flaky => GREEN,
+        Some(_) => YELLOW,
+    };
+    let words = proof
+        .map(|it| it.to_string())
+        .into_iter()
+        .chain(is_flaky.then(|| "flaky".to_owned()));
+    paint(style, joined(words))
+}
+
+/// `round 2: 95, discarded: it does not beat 90`.
+fn round(round: &st_tasks::ReportedRound) -> String {
+    let metrics = match round.score.filter(|_| round.metrics.len() == 1) {
+        Some(score) => vec![score.to_string()],
+        None => Vec::from_iter(
+            round
+                .metrics
+                .iter()
+                .map(|(name, value)| format!("{name} {value}")),
+        ),
+    };
+    if round.number == 0 {
+        return format!("at the start: {}", joined(metrics));
+    }
+    let parts = metrics
+        .into_iter()
+        .chain([round.outcome.to_string()])
+        .chain(round.best.then(|| "the best".to_owned()));
+    let why = round.why.as_deref().map(|it| format!(": {}", cell(it)));
+    format!(
+        "round {}: {}{}",
+        round.number,
+        joined(parts),
+        why.unwrap_or_default()
+    )
+}
+
 fn verdict(verdict: Verdict) -> String {
     let style = match verdict {
         Verdict::Pass => GREEN,
@@ -66,14 +114,15 @@ fn verdict(verdict: Verdict) -> String {
 
 /// `3 done, 1 failed`.
 pub(crate) fn counts(counts: &BTreeMap<TaskState, usize>) -> String {
-    match counts.is_empty() {
-        true => "no tasks".to_owned(),
-        false => joined(
+    if counts.is_empty() {
+        "no tasks".to_owned()
+    } else {
+        joined(
             counts
                 .iter()
                 .rev()
                 .map(|(state, count)| format!("{count} {state}")),
-        ),
+        )
     }
 }
 
@@ -91,6 +140,15 @@ fn tokens(tokens: Tokens) -> String {
         "{} tokens ({input} in, {cached} cached, {output} out)",
         tokens.total()
     )
+}
+
+/// A worker's tokens for a table, where an agent that reports none must not seem to have used none.
+fn token_count(worker: &st_tasks::WorkerSummary) -> String {
+    match (worker.tokens.total(), worker.tokens_complete) {
+        (0, false) => "?".to_owned(),
+        (total, false) => format!("{total}+"),
+        (total, true) => total.to_string(),
+    }
 }
 
 fn joined(items: impl IntoIterator<Item: ToString>) -> String {

@@ -1,15 +1,16 @@
-//! The writes that workers were kept from, each with the command that would allow it.
+//! Workers' refused writes, each with the command that would allow it.
 
 use st_tasks::Refusal;
 
 use super::{indented, joined};
 
-/// At most `most` of them. With `named`, each says whose it is.
-pub(super) fn refusals(refusals: &[Refusal], named: bool, most: usize) -> String {
+/// At most `limit` of them. With `named`, each starts with its worker's name.
+pub(super) fn refusals(refusals: &[Refusal], named: bool, limit: usize) -> String {
     let entry = |it: &Refusal| {
-        let mut text = match named {
-            true => format!("{}: {}", it.worker.name(), it.path),
-            false => it.path.clone(),
+        let mut text = if named {
+            format!("{}: {}", it.worker.name(), it.path)
+        } else {
+            it.path.clone()
         };
         if !it.owners.is_empty() {
             text += &format!(
@@ -25,9 +26,12 @@ pub(super) fn refusals(refusals: &[Refusal], named: bool, most: usize) -> String
         }
         indented(&text, 2)
     };
-    let mut text = String::from_iter(refusals.iter().take(most).map(entry));
-    if refusals.len() > most {
-        text += &format!("  and {} more, which --json lists\n", refusals.len() - most);
+    let mut text = String::from_iter(refusals.iter().take(limit).map(entry));
+    if refusals.len() > limit {
+        text += &format!(
+            "  and {} more, which --json lists\n",
+            refusals.len() - limit
+        );
     }
     text
 }

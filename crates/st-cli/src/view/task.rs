@@ -3,7 +3,7 @@
 use st_tasks::{AttemptReport, GateReport, TaskReport};
 
 use super::refusals::refusals;
-use super::{cell, indented, joined, task_state, tokens};
+use super::{cell, indented, joined, proof, task_state, tokens};
 use crate::ui::{BOLD, DIM, paint, plain};
 
 pub(crate) fn task(report: &TaskReport) -> String {
@@ -19,8 +19,17 @@ pub(crate) fn task(report: &TaskReport) -> String {
         let names = joined(report.workers.iter().map(|id| id.name()));
         text += &format!("a fan of {names}{}\n", picked.unwrap_or_default());
     }
+    if let Some(pull) = &report.pull_request {
+        text += &format!("pull request {}\n", super::pull_request(pull));
+    }
     if !report.owns.is_empty() {
         text += &format!("owns {}\n", plain(joined(&report.owns)));
+    }
+    if report.priority != 0 {
+        text += &format!("priority {}\n", report.priority);
+    }
+    if report.optional {
+        text += "optional: its failure holds nothing back\n";
     }
     if report.tokens.total() > 0 {
         text += &format!("used {}\n", tokens(report.tokens));
@@ -28,9 +37,22 @@ pub(crate) fn task(report: &TaskReport) -> String {
     text += &section("Task", &indented(&report.text, 2));
     let brief = |gate: &GateReport| format!("  {} {}\n", verdict(gate), cell(&gate.name));
     text += &section("Gates", &report.gates.iter().map(brief).collect::<String>());
+    let round = |it: &st_tasks::ReportedRound| {
+        let workers = (!it.workers.is_empty()).then(|| format!(" ({})", joined(&it.workers)));
+        indented(&(super::round(it) + &workers.unwrap_or_default()), 2)
+    };
+    text += &section(
+        "Rounds",
+        &String::from_iter(report.rounds.iter().map(round)),
+    );
     for it in &report.attempts {
         text += &section(&format!("Attempt {}", it.number), &attempt(it));
     }
+    let message = |it: &st_tasks::SentMessage| format!("  {}: {}\n", it.state, cell(&it.text));
+    text += &section(
+        "Messages",
+        &String::from_iter(report.messages.iter().map(message)),
+    );
     text += &section("Refused writes", &refusals(&report.refusals, false, 50));
     text += &section(
         "Left over, outside what it owns",
@@ -54,6 +76,9 @@ fn heading(report: &TaskReport) -> String {
         paint(BOLD, &report.task.name),
         task_state(report.task.state)
     );
+    if report.task.proof.is_some() {
+        text += &format!("proof: {}\n", proof(report.task.proof, report.flaky));
+    }
     if let Some(reason) = &report.accepted {
         text += &format!("accepted without its gates: {}\n", plain(reason));
     }

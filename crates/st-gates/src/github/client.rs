@@ -1,4 +1,4 @@
-//! Requests to GitHub: the token, pages, conditional requests, and which failures will pass.
+//! Requests to GitHub: the token, pages, conditional requests, and which failures are temporary.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
@@ -8,20 +8,25 @@ use reqwest::header::{ACCEPT, ETAG, HeaderMap, IF_NONE_MATCH};
 use reqwest::{StatusCode, Url};
 use serde_json::Value;
 
-use crate::{Context, Ending, http};
+use super::server;
+use crate::http;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// GitHub lists at most 1,000 check suites and 1,000 statuses of one name for a commit.
-const MOST_PAGES: usize = 500;
+const MAX_PAGES: usize = 500;
 /// What GitHub asks for after a rate limit that names no time.
-const COOL_OFF: Duration = Duration::from_secs(60);
-/// Its limits are counted by the hour.
-const LONGEST_LIMIT: Duration = Duration::from_secs(61 * 60);
+const DEFAULT_RATE_LIMIT_WAIT: Duration = Duration::from_secs(60);
+/// GitHub counts its limits by the hour, so no wait needs to be longer.
+const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(61 * 60);
 
-pub(super) enum Trouble {
-    /// It should be gone after a while, which the server may have named.
-    Passing(String, Option<Duration>),
-    Lasting(String),
+#[derive(Debug)]
+pub(super) enum RequestError {
+    /// Worth trying again, after the time that the server named, if it did.
+    Temporary(String, Option<Duration>),
+    /// Trying again would not help.
+    Permanent(String),
+    /// There is no such thing, or none that this token may see.
+    Hidden(String),
 }
 
 #[derive(Clone)]
@@ -35,52 +40,28 @@ pub(super) struct Client {
     base: Url,
     token: Option<String>,
     /// Each page with its entity tag.
-    seen: Mutex<HashMap<Url, (String, Page)>>,
+    cache: Mutex<HashMap<Url, (String, Page)>>,
 }
 
 impl Client {
-    pub(super) fn new(url: &str, token: Option<String>) -> Result<Self, Trouble> {
-        let base = parse_base(url)?;
+    pub(super) fn new(base: Url, token: Option<String>) -> Result<Self, RequestError> {
         Ok(Self {
-            http: http::client(&base).map_err(|why| Trouble::Lasting(http::explain(why)))?,
+            http: http::client(&base).map_err(|why| RequestError::Permanent(http::explain(why)))?,
             base,
             token,
-            seen: Mutex::default(),
+            cache: Mutex::default(),
         })
     }
 
-    pub(super) async fn from_env(context: &Context) -> Result<Self, Trouble> {
-        let filled = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        let variable = |name: &str| {
-            let own = context.env().get(std::ffi::OsStr::new(name)).cloned();
-            filled(own.or_else(|| std::env::var_os(name))?.to_str()?)
-        };
-        let url = variable("GITHUB_API_URL").unwrap_or_else(|| "https://api.github.com".into());
-        let mut token = variable("GH_TOKEN").or_else(|| variable("GITHUB_TOKEN"));
-        if token.is_none() {
-            // By host, so that the token of one server never goes to another.
-            let base = parse_base(&url)?;
-            let host = base.host_str().unwrap_or_default();
-            let script = "gh auth token --hostname \"$ST_GITHUB_HOST\" 2>/dev/null";
-            let mut command = context.command(script, PATIENCE);
-            let host = host.strip_prefix("api.").unwrap_or(host);
-            command.env.insert("ST_GITHUB_HOST".into(), host.into());
-            let finished = context.runner().run(&command).await.ok();
-            let finished = finished.filter(|finished| finished.ending == Ending::Exited(0));
-            token = finished.and_then(|finished| filled(&finished.output));
-        }
-        Self::new(&url, token)
-    }
-
     /// The body of each page of `path`.
-    pub(super) async fn get(&self, path: &str) -> Result<Vec<Value>, Trouble> {
+    pub(super) async fn get(&self, path: &str) -> Result<Vec<Value>, RequestError> {
         let first = self.base.join(path);
-        let mut next = Some(first.map_err(|why| Trouble::Lasting(why.to_string()))?);
+        let mut next = Some(first.map_err(|why| RequestError::Permanent(why.to_string()))?);
         let mut pages = Vec::new();
         while let Some(url) = next {
-            if url.origin() != self.base.origin() || pages.len() == MOST_PAGES {
+            if url.origin() != self.base.origin() || pages.len() == MAX_PAGES {
                 let why = "GitHub's pages lead to another server, or have no end";
-                return Err(Trouble::Lasting(why.into()));
+                return Err(RequestError::Permanent(why.into()));
             }
             let page = self.page(url).await?;
             pages.push(page.body);
@@ -89,10 +70,18 @@ impl Client {
         Ok(pages)
     }
 
-    async fn page(&self, url: Url) -> Result<Page, Trouble> {
-        let seen = || self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = seen().get(&url).cloned();
-        let mut request = self.http.get(url.clone()).timeout(PATIENCE);
+    /// Like [`get`](Self::get), with no pages for what the token may not see.
+    pub(super) async fn get_if_visible(&self, path: &str) -> Result<Vec<Value>, RequestError> {
+        match self.get(path).await {
+            Err(RequestError::Hidden(_)) => Ok(Vec::new()),
+            pages => pages,
+        }
+    }
+
+    async fn page(&self, url: Url) -> Result<Page, RequestError> {
+        let cache = || self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = cache().get(&url).cloned();
+        let mut request = self.http.get(url.clone()).timeout(REQUEST_TIMEOUT);
         request = request.header(ACCEPT, "application/vnd.github+json");
         if let Some(token) = &self.token {
             request = request.bearer_auth(token);
@@ -100,57 +89,66 @@ impl Client {
         if let Some((tag, _)) = &known {
             request = request.header(IF_NONE_MATCH, tag);
         }
-        let down = |why| Trouble::Passing(format!("GitHub cannot be reached: {why}"), None);
-        let response = request.send().await.map_err(|why| match why.is_builder() {
-            true => Trouble::Lasting("the token holds a control character".into()),
-            false => down(http::explain(why)),
+        let down = |why| RequestError::Temporary(format!("GitHub cannot be reached: {why}"), None);
+        let response = request.send().await.map_err(|why| {
+            if why.is_builder() {
+                RequestError::Permanent("the token holds a control character".into())
+            } else {
+                down(http::explain(why))
+            }
         })?;
         let (status, headers) = (response.status(), response.headers().clone());
         let body = http::body(response).await.map_err(down)?;
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         match known {
             Some((_, page)) if status == StatusCode::NOT_MODIFIED => return Ok(page),
-            _ if !status.is_success() => return Err(self.refusal(status, &headers, &body)),
+            _ if !status.is_success() => return Err(self.error_for(status, &headers, &body)),
             _ => {}
         }
         let next = next_page(&headers).map(|next| url.join(next)).transpose();
-        let next = next.map_err(|why| Trouble::Lasting(format!("GitHub's next page: {why}")))?;
+        let next =
+            next.map_err(|why| RequestError::Permanent(format!("GitHub's next page: {why}")))?;
         let page = Page { body, next };
         // A full last page can keep its tag when another page appears after it.
-        let full = ["check_runs", "statuses"].map(|list| page.body[list].get(99).is_some());
+        let full = ["check_runs", "check_suites", "statuses", "workflow_runs"]
+            .map(|list| page.body[list].get(99).is_some());
         if let Some(tag) = header(&headers, ETAG.as_str()).filter(|_| !full.contains(&true)) {
-            seen().insert(url, (tag.to_owned(), page.clone()));
+            cache().insert(url, (tag.to_owned(), page.clone()));
         }
         Ok(page)
     }
 
-    fn refusal(&self, status: StatusCode, headers: &HeaderMap, body: &Value) -> Trouble {
+    fn error_for(&self, status: StatusCode, headers: &HeaderMap, body: &Value) -> RequestError {
         let mut words = body["message"].as_str().unwrap_or_default().to_owned();
         if let Some(token) = &self.token {
             words = words.replace(token, "[secret]");
         }
         let limit = rate_limit(headers).or_else(|| {
             let named = status == StatusCode::TOO_MANY_REQUESTS || words.contains("rate limit");
-            named.then_some(COOL_OFF)
+            named.then_some(DEFAULT_RATE_LIMIT_WAIT)
         });
         match (status.as_u16(), limit) {
-            (403 | 429, Some(wait)) => Trouble::Passing(
+            (403 | 429, Some(wait)) => RequestError::Temporary(
                 "GitHub's rate limit is reached; the gate asks again when it ends".into(),
-                Some(wait.min(LONGEST_LIMIT)),
+                Some(wait.min(MAX_RATE_LIMIT_WAIT)),
             ),
-            (408 | 500.., _) => Trouble::Passing(format!("GitHub answered {status}"), None),
-            (401 | 403 | 404, _) if self.token.is_none() => Trouble::Lasting(format!(
-                "GitHub answered {status}; for a private repository, set GH_TOKEN or run `gh auth login`"
+            (408 | 500.., _) => RequestError::Temporary(format!("GitHub answered {status}"), None),
+            (401 | 403 | 404, _) if self.token.is_none() => RequestError::Hidden(format!(
+                "GitHub answered {status}; for a private repository, set {} or run `gh auth login`",
+                server::token_variable(&self.base)
             )),
-            _ => Trouble::Lasting(format!("GitHub answered {status}: {words}")),
+            (403 | 404, _) => RequestError::Hidden(format!("GitHub answered {status}: {words}")),
+            _ => RequestError::Permanent(format!("GitHub answered {status}: {words}")),
         }
     }
 }
 
-fn parse_base(url: &str) -> Result<Url, Trouble> {
+pub(super) fn parse_base(url: &str) -> Result<Url, RequestError> {
     let base = Url::parse(&format!("{}/", url.trim_end_matches('/'))).ok();
     base.filter(|base| matches!(base.scheme(), "http" | "https"))
-        .ok_or_else(|| Trouble::Lasting("the API's address is not an http or https URL".into()))
+        .ok_or_else(|| {
+            RequestError::Permanent("the API's address is not an http or https URL".into())
+        })
 }
 
 fn header<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {

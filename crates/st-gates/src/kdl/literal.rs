@@ -2,58 +2,59 @@
 
 use serde_json::{Number, Value};
 
-use super::syntax::{Fault, Read, Reader, is_newline, is_space};
+use super::syntax::{Parsed, Parser, SyntaxError, is_newline, is_space};
 
 fn is_word(c: char) -> bool {
     !is_space(c) && !is_newline(c) && !"\\/(){}[];\"=".contains(c)
 }
 
-impl Reader<'_> {
-    pub(super) fn value(&mut self) -> Read<Value> {
+impl Parser<'_> {
+    pub(super) fn value(&mut self) -> Parsed<Value> {
         let start = self.at;
         let unprefixed = self.rest().strip_prefix('r').unwrap_or(self.rest());
         if unprefixed.trim_start_matches('#').starts_with('"') {
             return self.string().map(Value::String);
         } else if self.peek() == Some('(') {
             let help = "remove the annotation, or put the text in quotes";
-            return Err(self.fault("type annotations are not supported", help));
+            return Err(self.error("type annotations are not supported", help));
         }
         let word = self.eat_while(is_word);
         let unsigned = word.strip_prefix(['+', '-']).unwrap_or(word);
-        let fault = |message: &str, help| Fault(start..self.at, message.to_owned(), help);
+        let error = |message: &str, help| SyntaxError(start..self.at, message.to_owned(), help);
         match word {
-            "" => Err(self.fault("a name or a value belongs here", "put text in quotes")),
+            "" => Err(self.error("a name or a value belongs here", "put text in quotes")),
             "true" | "#true" => Ok(true.into()),
             "false" | "#false" => Ok(false.into()),
             "null" | "#null" => Ok(Value::Null),
-            _ if word.starts_with('#') => Err(fault(
+            _ if word.starts_with('#') => Err(error(
                 "this is not #true, #false or #null",
                 "put text in quotes; a comment starts with `//`",
             )),
-            _ if word.starts_with(['\'', '“', '”', '‘']) => Err(fault(
+            _ if word.starts_with(['\'', '“', '”', '‘']) => Err(error(
                 "this is not a quote that KDL knows",
                 "put text in straight double quotes",
             )),
             _ if unsigned.starts_with(|c: char| c.is_ascii_digit()) => number(word, unsigned)
                 .map(Value::Number)
-                .ok_or_else(|| fault("this is not a number", "put text in quotes, like \"10m\"")),
+                .ok_or_else(|| error("this is not a number", "put text in quotes, like \"10m\"")),
             _ => Ok(word.into()),
         }
     }
 
-    fn string(&mut self) -> Read<String> {
+    fn string(&mut self) -> Parsed<String> {
         let start = self.at;
         let old_raw = self.eat("r");
         let hashes = self.eat_while(|c| c == '#');
         let raw = old_raw || !hashes.is_empty();
-        let quotes = match !old_raw && self.rest().starts_with("\"\"\"") {
-            true => "\"\"\"",
-            false => "\"",
+        let quotes = if !old_raw && self.rest().starts_with("\"\"\"") {
+            "\"\"\""
+        } else {
+            "\""
         };
         self.eat(quotes);
         let opening = start..self.at;
-        let fault = |message: &str, help| Fault(opening.clone(), message.to_owned(), help);
-        let unclosed = || fault("this string is never closed", "add the closing quote");
+        let error = |message: &str, help| SyntaxError(opening.clone(), message.to_owned(), help);
+        let unclosed = || error("this string is never closed", "add the closing quote");
         let (close, mut body) = (format!("{quotes}{hashes}"), String::new());
         while !self.eat(&close) {
             // Escapes are resolved after the indentation is gone, except those of whitespace.
@@ -70,7 +71,7 @@ impl Reader<'_> {
         if quotes.len() > 1 {
             let help =
                 "give each `\"\"\"` a line of its own, and indent no line less than the last";
-            body = dedent(&body).ok_or_else(|| fault("this string is laid out wrongly", help))?;
+            body = dedent(&body).ok_or_else(|| error("this string is laid out wrongly", help))?;
         } else if body.contains('\n') && self.peek().is_some_and(is_word) {
             // KDL 1 lets a string span lines, but this one ended where the next was meant to start.
             return Err(unclosed());
@@ -80,7 +81,7 @@ impl Reader<'_> {
         }
         unescape(&body).map_err(|escape| {
             let help = "write `\\\\` for a backslash, or use a raw string: #\"…\"#";
-            Fault(start..self.at, format!("`{escape}` is no escape"), help)
+            SyntaxError(start..self.at, format!("`{escape}` is no escape"), help)
         })
     }
 }
@@ -104,12 +105,17 @@ fn number(word: &str, unsigned: &str) -> Option<Number> {
 
 /// The lines between the first and the last, without the last one's indentation.
 fn dedent(body: &str) -> Option<String> {
+    // KDL forbids spaces after the opening quotes, but nobody can see them and they mean nothing.
+    let body = body.trim_start_matches(is_space);
     let mut lines = Vec::from_iter(body.strip_prefix('\n')?.split('\n'));
     let is_blank = |line: &str| line.chars().all(is_space);
     let indent = lines.pop().filter(|last| is_blank(last))?;
-    let lines = lines.iter().map(|line| match is_blank(line) {
-        true => Some(""),
-        false => line.strip_prefix(indent),
+    let lines = lines.iter().map(|line| {
+        if is_blank(line) {
+            Some("")
+        } else {
+            line.strip_prefix(indent)
+        }
     });
     Some(lines.collect::<Option<Vec<_>>>()?.join("\n"))
 }

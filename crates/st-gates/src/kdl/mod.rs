@@ -2,7 +2,7 @@
 //!
 //! A [`Registry`] turns `gate` and `produces` nodes into gates. To put them in a larger language of
 //! your own, parse a [`Source`], take your parts from its [`Node`]s, and hand the rest to
-//! [`Registry::gates`]. Every fault comes at once, as [`Problems`], and a node or property that
+//! [`Registry::gates`]. Every problem comes at once, as [`Problems`], and a node or property that
 //! nobody read is one of them.
 //!
 //! ```
@@ -29,4 +29,4 @@ pub use source::Source;
 /// The most bytes that a file may have.
 pub const LONGEST: usize = 16 << 20;
 /// How deep nodes may be nested.
-const DEEPEST: usize = 32;
+const MAX_DEPTH: usize = 32;

@@ -1,14 +1,14 @@
-//! Taking checked values out of a file. A method that finds a fault notes it and gives `None`.
+//! Taking checked values out of a file. A method that finds a problem notes it and gives `None`.
 
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::syntax::{RawEntry, RawNode, Wanted};
+use super::syntax::{Lookup, RawEntry, RawNode};
 use super::{Source, suggest};
 use crate::Template;
 
-/// A node of a [`Source`]. Whatever is not taken from it counts as a fault.
+/// A node of a [`Source`]. Whatever is not taken from it counts as a problem.
 #[derive(Clone, Copy, Debug)]
 pub struct Node<'a> {
     source: &'a Source,
@@ -31,19 +31,24 @@ impl<'a> Node<'a> {
         &self.source.text[self.raw.span.clone()]
     }
 
-    /// Notes a fault here.
+    /// Notes a problem here.
     pub fn problem(self, message: impl Into<String>, help: impl Into<String>) {
         let span = &self.raw.name_span;
         self.source.note(span, message.into(), help.into());
     }
 
-    /// Notes a fault here, and spares the user those that would follow from it inside the node.
+    /// Notes a problem here, and spares the user those that would follow from it inside the node.
     pub fn reject(self, message: impl Into<String>, help: impl Into<String>) {
         self.problem(message, help);
         self.skip();
     }
 
-    pub(super) fn skip(self) {
+    pub(super) fn source_has_problems(self) -> bool {
+        self.source.has_problems()
+    }
+
+    /// Counts all of it as read, for a part of the file that the caller has no use for.
+    pub fn skip(self) {
         (self.raw.entries.iter()).for_each(|entry| entry.used.set(true));
         self.all_children().for_each(Self::skip);
     }
@@ -61,7 +66,9 @@ impl<'a> Node<'a> {
 
     /// The children that have one of these names, in order.
     pub fn children(self, names: &[&'static str]) -> Vec<Node<'a>> {
-        names.iter().for_each(|name| self.want(Wanted::Child(name)));
+        names
+            .iter()
+            .for_each(|name| self.note_lookup(Lookup::Child(name)));
         self.find(names)
     }
 
@@ -72,7 +79,7 @@ impl<'a> Node<'a> {
         named.map(|raw| Self::new(self.source, raw)).collect()
     }
 
-    /// The child of this name. A second one is a fault.
+    /// The child of this name. A second one is a problem.
     pub fn child(self, name: &'static str) -> Option<Node<'a>> {
         let mut children = self.children(&[name]).into_iter();
         let first = children.next();
@@ -80,7 +87,7 @@ impl<'a> Node<'a> {
         first
     }
 
-    /// As [`child`](Self::child), and a fault if there is none. `example` is a value for it.
+    /// As [`child`](Self::child), and a problem if there is none. `example` is a value for it.
     pub fn required_child(self, name: &'static str, example: &str) -> Option<Node<'a>> {
         self.child(name).or_else(|| {
             let message = format!("this {} lacks `{name}`", self.name());
@@ -89,7 +96,7 @@ impl<'a> Node<'a> {
         })
     }
 
-    /// The next argument, and a fault if there is none. `what` says what it should be.
+    /// The next argument, and a problem if there is none. `what` says what it should be.
     pub fn argument(self, what: &str) -> Option<Entry<'a>> {
         self.arguments().next().or_else(|| {
             let message = format!("`{}` lacks a value", self.name());
@@ -105,9 +112,14 @@ impl<'a> Node<'a> {
         open.map(move |raw| self.entry(raw))
     }
 
-    /// The property of this name. A second one is a fault.
+    /// The property of this name. A second one is a problem.
     pub fn property(self, name: &'static str) -> Option<Entry<'a>> {
-        self.want(Wanted::Property(name));
+        self.note_lookup(Lookup::Property(name));
+        self.find_property(name)
+    }
+
+    /// As [`property`](Self::property), for a name that is never to be suggested.
+    pub fn find_property(self, name: &str) -> Option<Entry<'a>> {
         let entries = self.raw.entries.iter();
         let named = entries.filter(|raw| raw.key.as_deref() == Some(name));
         let mut named = named.map(|raw| self.entry(raw));
@@ -143,10 +155,10 @@ impl<'a> Node<'a> {
         Entry { source, raw }
     }
 
-    fn want(self, wanted: Wanted) {
-        let mut known = self.raw.wanted.borrow_mut();
-        if !known.contains(&wanted) {
-            known.push(wanted);
+    fn note_lookup(self, lookup: Lookup) {
+        let mut known = self.raw.looked_up.borrow_mut();
+        if !known.contains(&lookup) {
+            known.push(lookup);
         }
     }
 }
@@ -159,7 +171,7 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    /// Notes a fault here.
+    /// Notes a problem here.
     pub fn problem(self, message: impl Into<String>, help: impl Into<String>) {
         let span = &self.raw.span;
         self.source.note(span, message.into(), help.into());
@@ -168,6 +180,10 @@ impl<'a> Entry<'a> {
     fn refuse<T>(self, message: impl Into<String>, help: impl Into<String>) -> Option<T> {
         self.problem(message, help);
         None
+    }
+
+    pub(super) fn source_text(self) -> &'a str {
+        &self.source.text[self.raw.span.clone()]
     }
 
     /// Its value: a string, a number, a boolean or null.

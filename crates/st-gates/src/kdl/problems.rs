@@ -1,4 +1,4 @@
-//! What is wrong with a file, each fault with its place and a suggestion.
+//! What is wrong with a file, each problem with its place and a suggestion.
 
 use std::fmt;
 use std::ops::Range;
@@ -6,10 +6,10 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::Serialize;
 
-/// How many bytes of a long line are shown on either side of a fault.
+/// How many bytes of a long line are shown on either side of a problem.
 const CONTEXT: usize = 100;
 
-/// One fault in a file.
+/// One mistake in a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Problem {
@@ -27,28 +27,28 @@ pub struct Problem {
     marked: Range<usize>,
 }
 
-/// Every fault in a file, in the order of the file. It displays each with its line and a caret.
+/// Every problem in a file, in the order of the file. It displays each with its line and a caret.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problems {
     file: String,
     problems: Vec<Problem>,
 }
 
-/// A fault whose line is not yet known.
+/// A problem with its place in bytes, before its line and column are worked out.
 #[derive(Debug, PartialEq)]
-pub(super) struct Found {
+pub(super) struct SpanProblem {
     pub span: Range<usize>,
     pub message: String,
     pub help: String,
 }
 
 impl Problems {
-    /// Places all faults in one pass over `text`.
-    pub(super) fn new(file: &str, text: &str, mut found: Vec<Found>) -> Self {
+    /// Places all problems in one pass over `text`.
+    pub(super) fn new(file: &str, text: &str, mut found: Vec<SpanProblem>) -> Self {
         found.sort_by_key(|found| found.span.start);
         found.dedup();
         let (mut line, mut column, mut seen) = (1, 1, 0);
-        let mut place = |found: Found| {
+        let mut place = |found: SpanProblem| {
             let Range { start, end } = found.span;
             for c in text[seen..start].chars() {
                 (line, column) = match c {
@@ -81,7 +81,7 @@ impl Problems {
         &self.file
     }
 
-    /// The faults. There is at least one.
+    /// The problems. There is at least one.
     pub fn as_slice(&self) -> &[Problem] {
         &self.problems
     }
@@ -99,9 +99,10 @@ impl fmt::Display for Problems {
             let title = Level::ERROR.primary_title(&problem.message);
             // The excerpt of a long line starts late, and would give the wrong column.
             let before = &problem.excerpt[..problem.marked.start];
-            let report = match before.chars().count() + 1 == problem.column {
-                true => title.element(excerpt.path(&self.file)),
-                false => title.element(place).element(excerpt),
+            let report = if before.chars().count() + 1 == problem.column {
+                title.element(excerpt.path(&self.file))
+            } else {
+                title.element(place).element(excerpt)
             };
             let report = report.element(Level::HELP.message(&problem.help));
             let gap = if index == 0 { "" } else { "\n\n" };

@@ -23,9 +23,10 @@ pub struct Declared {
 }
 
 /// The kinds of gate that a file may declare. A new one knows all of this crate's.
+#[derive(Clone)]
 pub struct Registry {
-    kinds: BTreeMap<&'static str, Box<ReadKind>>,
-    predicates: BTreeMap<&'static str, Box<ReadPredicate>>,
+    kinds: BTreeMap<&'static str, Arc<ReadKind>>,
+    predicates: BTreeMap<&'static str, Arc<ReadPredicate>>,
 }
 
 impl fmt::Debug for Registry {
@@ -55,19 +56,22 @@ impl Registry {
             registry.add_predicate(name, Predicate::read);
         }
         #[cfg(feature = "github")]
-        registry.add_predicate("checks-pass", crate::github::ChecksPass::read);
+        registry
+            .predicates
+            .insert("checks-pass", Arc::new(crate::github::ChecksPass::read));
         registry
     }
 
     /// Has `read` make the gate of each `gate "NAME" type="KIND" { … }` from its name and node.
-    /// It gives `None` if it has noted a fault.
+    /// If it gives `None`, the file is refused: say why with [`Node::problem`], as the methods of
+    /// [`Node`] do when they give `None`. A kind of the same name is replaced.
     pub fn add_kind<G: Gate + 'static>(
         &mut self,
         kind: &'static str,
         read: impl Fn(&str, Node<'_>) -> Option<G> + Send + Sync + 'static,
     ) {
-        let read = move |name: &str, node: Node<'_>| Some(Arc::new(read(name, node)?) as _);
-        self.kinds.insert(kind, Box::new(read));
+        let read = move |name: &str, node: Node<'_>| or_refuse(read(name, node), node);
+        self.kinds.insert(kind, Arc::new(read));
     }
 
     /// Has `read` make a gate of each node called `name` that stands where `exists` could.
@@ -76,8 +80,8 @@ impl Registry {
         name: &'static str,
         read: impl Fn(Node<'_>) -> Option<G> + Send + Sync + 'static,
     ) {
-        let read = move |node: Node<'_>| Some(Arc::new(read(node)?) as _);
-        self.predicates.insert(name, Box::new(read));
+        let read = move |node: Node<'_>| or_refuse(read(node), node);
+        self.predicates.insert(name, Arc::new(read));
     }
 
     /// The gates of a file of `gate` and `produces` nodes, which may use these variables.
@@ -107,7 +111,7 @@ impl Registry {
                 .root()
                 .problem("this is not one gate", "declare it again");
         }
-        source.finish().map(|()| gates.remove(0).gate)
+        source.finish_stored().map(|()| gates.remove(0).gate)
     }
 
     /// Reads the `gate` and `produces` children of a node.
@@ -138,6 +142,20 @@ impl Registry {
             }
         }
         gates
+    }
+
+    /// Reads a node that has the body of a command gate, as in `metric "time" { exec "./bench" }`. The settings
+    /// may also stand inside its `exec`.
+    pub fn command(&self, node: Node<'_>) -> Option<Declared> {
+        let exec = node.required_child("exec", "\"./bench.sh\"")?;
+        let settings = if exec.is_leaf() { node } else { exec };
+        let command = exec.argument("a command in quotes")?;
+        let gate = Arc::new(Exec::read_settings("command", settings).with_command(command)?);
+        let lines = settings.find(&Exec::SETTINGS).into_iter().map(Node::text);
+        let first = format!("exec {}", command.source_text());
+        let body = Vec::from_iter([&*first].into_iter().chain(lines)).join("\n");
+        let text = format!("gate \"command\" {{\n{body}\n}}");
+        Some(Declared { gate, text })
     }
 
     /// Reads the children of a node that are predicates.
@@ -188,4 +206,13 @@ impl Registry {
         let parts = self.predicates(node).into_iter().map(|part| part.gate);
         Some(Arc::new(All::new(name, parts.collect())))
     }
+}
+
+/// Makes sure that a gate which could not be read fails the file. Otherwise a reader that gives `None`
+/// without noting why would drop its gate, and the work would pass unchecked.
+fn or_refuse<G: Gate + 'static>(gate: Option<G>, node: Node<'_>) -> Option<Arc<dyn Gate>> {
+    if gate.is_none() && !node.source_has_problems() {
+        node.reject("this gate cannot be read", "check its values");
+    }
+    Some(Arc::new(gate?))
 }

@@ -1,15 +1,18 @@
 //! The structure of a KDL text: nodes, entries and comments.
 //!
-//! Nothing that KDL 1 allows means something else in KDL 2, so one grammar reads both. It is
-//! written here because the `kdl` crate needs over 200 MB for 10,000 steps, and overflows the stack
-//! or takes exponential time on some small inputs. The tests compare the two.
+//! Nothing that KDL 1 allows means something else in KDL 2, so one grammar reads both, and a file
+//! may mix them.
+//!
+//! The `kdl` crate is only the reference in tests. When it recovers from an error inside a node that
+//! `/-` comments out, its time and memory can double with each such node, even in a small, flat file:
+//! see `tests/inputs/postponed-steps.kdl`.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 use serde_json::Value;
 
-use super::DEEPEST;
+use super::MAX_DEPTH;
 
 #[derive(Debug, Default)]
 pub(super) struct RawNode {
@@ -20,11 +23,11 @@ pub(super) struct RawNode {
     pub children: Box<[RawNode]>,
     pub used: Cell<bool>,
     /// The children and properties that were looked for, which is what a typo may have meant.
-    pub wanted: RefCell<Vec<Wanted>>,
+    pub looked_up: RefCell<Vec<Lookup>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Wanted {
+pub(super) enum Lookup {
     Child(&'static str),
     Property(&'static str),
 }
@@ -39,26 +42,35 @@ pub(super) struct RawEntry {
 
 /// Where reading stopped, why, and what to do.
 #[derive(Debug)]
-pub(super) struct Fault(pub Range<usize>, pub String, pub &'static str);
+pub(super) struct SyntaxError(pub Range<usize>, pub String, pub &'static str);
 
-pub(super) type Read<T> = Result<T, Fault>;
+pub(super) type Parsed<T> = Result<T, SyntaxError>;
 
-pub(super) struct Reader<'a> {
+pub(super) struct Parser<'a> {
     pub text: &'a str,
     pub at: usize,
+    /// How many nodes it has read, at any depth.
+    count: usize,
 }
 
-pub(super) fn read(text: &str) -> Read<Box<[RawNode]>> {
-    let mut reader = Reader { text, at: 0 };
+/// A node takes far more memory than its text, so the file's size alone is no bound.
+const MOST_NODES: usize = 500_000;
+
+pub(super) fn read(text: &str) -> Parsed<Box<[RawNode]>> {
+    let mut parser = Parser {
+        text,
+        at: 0,
+        count: 0,
+    };
     if let Some((at, c)) = text.char_indices().find(|&(_, c)| is_forbidden(c)) {
         let (code, help) = (u32::from(c), "remove it, or write it as \\u{…} in a string");
         let message = format!("the character U+{code:04X} is not allowed");
-        return Err(Fault(at..at + c.len_utf8(), message, help));
+        return Err(SyntaxError(at..at + c.len_utf8(), message, help));
     }
-    let nodes = reader.nodes(0)?;
-    match reader.peek() {
+    let nodes = parser.nodes(0)?;
+    match parser.peek() {
         None => Ok(nodes),
-        Some(_) => Err(reader.fault("this `}` closes nothing", "remove it")),
+        Some(_) => Err(parser.error("this `}` closes nothing", "remove it")),
     }
 }
 
@@ -76,7 +88,7 @@ fn is_forbidden(c: char) -> bool {
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Parser<'a> {
     pub(super) fn rest(&self) -> &'a str {
         &self.text[self.at..]
     }
@@ -95,9 +107,9 @@ impl<'a> Reader<'a> {
         found
     }
 
-    pub(super) fn eat_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+    pub(super) fn eat_while(&mut self, accepts: impl Fn(char) -> bool) -> &'a str {
         let rest = self.rest();
-        let length = rest.find(|c| !wanted(c)).unwrap_or(rest.len());
+        let length = rest.find(|c| !accepts(c)).unwrap_or(rest.len());
         self.at += length;
         &rest[..length]
     }
@@ -106,14 +118,14 @@ impl<'a> Reader<'a> {
         self.eat("\r\n") || (self.peek().is_some_and(is_newline) && self.next().is_some())
     }
 
-    /// A fault at the next character.
-    pub(super) fn fault(&self, message: &str, help: &'static str) -> Fault {
+    /// An error at the next character.
+    pub(super) fn error(&self, message: &str, help: &'static str) -> SyntaxError {
         let end = self.at + self.peek().map_or(0, char::len_utf8);
-        Fault(self.at..end, message.to_owned(), help)
+        SyntaxError(self.at..end, message.to_owned(), help)
     }
 
     /// Reads up to a `}` or the end.
-    fn nodes(&mut self, depth: usize) -> Read<Box<[RawNode]>> {
+    fn nodes(&mut self, depth: usize) -> Parsed<Box<[RawNode]>> {
         let mut nodes = Vec::new();
         loop {
             self.blank_lines()?;
@@ -128,12 +140,17 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn node(&mut self, depth: usize) -> Read<RawNode> {
+    fn node(&mut self, depth: usize) -> Parsed<RawNode> {
         let start = self.at;
         let Value::String(name) = self.value()? else {
             let help = "a node starts with its name, like `step`";
-            return Err(Fault(start..self.at, "this is no name".into(), help));
+            return Err(SyntaxError(start..self.at, "this is no name".into(), help));
         };
+        self.count += 1;
+        if self.count > MOST_NODES {
+            let message = format!("the file is over the limit of {MOST_NODES} nodes");
+            return Err(SyntaxError(start..self.at, message, "split it"));
+        }
         let (name_span, mut end) = (start..self.at, self.at);
         let (mut entries, mut children) = (Vec::new(), None);
         loop {
@@ -148,10 +165,10 @@ impl<'a> Reader<'a> {
                 children = children.or((!dropped).then_some(block));
             } else if children.is_some() {
                 let help = "end the node before it with `;` or a new line";
-                return Err(self.fault("nothing may follow a node's `}`", help));
+                return Err(self.error("nothing may follow a node's `}`", help));
             } else if self.at == before {
                 let help = "put a space before it, or quotes around the whole text";
-                return Err(self.fault("this was not expected", help));
+                return Err(self.error("this was not expected", help));
             } else {
                 let entry = self.entry()?;
                 entries.extend((!dropped).then_some(entry));
@@ -173,22 +190,26 @@ impl<'a> Reader<'a> {
         self.peek().is_none_or(ends) || self.rest().starts_with("//")
     }
 
-    fn block(&mut self, depth: usize) -> Read<Box<[RawNode]>> {
-        if depth == DEEPEST {
-            let message = format!("nodes are nested deeper than the limit of {DEEPEST}");
-            return Err(self.fault(&message, "close a `{` before this one"));
+    fn block(&mut self, depth: usize) -> Parsed<Box<[RawNode]>> {
+        if depth == MAX_DEPTH {
+            let message = format!("nodes are nested deeper than the limit of {MAX_DEPTH}");
+            return Err(self.error(&message, "close a `{` before this one"));
         }
         let start = self.at;
         self.eat("{");
         let nodes = self.nodes(depth + 1)?;
         if !self.eat("}") {
             let message = "this `{` is never closed".into();
-            return Err(Fault(start..start + 1, message, "add the missing `}`"));
+            return Err(SyntaxError(
+                start..start + 1,
+                message,
+                "add the missing `}`",
+            ));
         }
         Ok(nodes)
     }
 
-    fn entry(&mut self) -> Read<RawEntry> {
+    fn entry(&mut self) -> Parsed<RawEntry> {
         let start = self.at;
         let (mut key, mut value) = (None, self.value()?);
         let after = self.at;
@@ -209,7 +230,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn slashdash(&mut self) -> Read<bool> {
+    fn slashdash(&mut self) -> Parsed<bool> {
         let found = self.eat("/-");
         if found {
             self.blank_lines()?;
@@ -217,7 +238,7 @@ impl<'a> Reader<'a> {
         Ok(found)
     }
 
-    fn blank_lines(&mut self) -> Read<()> {
+    fn blank_lines(&mut self) -> Parsed<()> {
         loop {
             self.spaces()?;
             if !self.line_end() {
@@ -236,7 +257,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Skips spaces, block comments, and line ends after a `\`.
-    fn spaces(&mut self) -> Read<()> {
+    fn spaces(&mut self) -> Parsed<()> {
         let mut continued = false;
         loop {
             self.eat_while(is_space);
@@ -245,7 +266,7 @@ impl<'a> Reader<'a> {
             } else if continued {
                 if !self.line_end() && self.peek().is_some() {
                     let help = "outside a string, only a line end may follow `\\`";
-                    return Err(self.fault("this was not expected", help));
+                    return Err(self.error("this was not expected", help));
                 }
                 continued = false;
             } else if self.eat("\\") {
@@ -256,7 +277,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn block_comment(&mut self) -> Read<()> {
+    fn block_comment(&mut self) -> Parsed<()> {
         let (start, mut open) = (self.at, 0_usize);
         loop {
             if self.eat("/*") {
@@ -269,7 +290,7 @@ impl<'a> Reader<'a> {
             } else if self.next().is_none() {
                 let help = "add `*/`; a path with `/*` in it needs quotes";
                 let message = "this comment is never closed".into();
-                return Err(Fault(start..start + 2, message, help));
+                return Err(SyntaxError(start..start + 2, message, help));
             }
         }
     }

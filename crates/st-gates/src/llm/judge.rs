@@ -6,12 +6,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::hearing::{Ending, Hearing};
-use super::secrets::Secrets;
+use super::review::{Ending, Review};
 use super::tools::Toolbox;
 use super::{Models, Tool, prompt};
 use crate::kdl::Node;
-use crate::{Context, Gate, Outcome, Stage, Template, Variables};
+use crate::secrets::Secrets;
+use crate::{Context, Gate, Outcome, Stage, Template, Variables, trace};
 
 /// What a judge is told about the work. Add it with [`Context::with_service`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,7 +39,8 @@ impl Brief {
 /// | `ending` | `verdict`, `unreadable`, `over-budget`, `timed-out`, `outage` or `error`. |
 /// | `verdict`, `reason` | The judge's own, or `null` with any other ending. |
 /// | `tokens`, `token_budget` | All that was read and written in every turn, and the limit. |
-/// | `tokens_estimated` | Whether some were reckoned from bytes, as the model gave no count. |
+/// | `output_tokens`, `cost_usd` | The written part, and the cost if the model's side reports one. |
+/// | `tokens_estimated` | Whether some were estimated from bytes, as the model gave no count. |
 /// | `turns` | How many replies it gave. |
 /// | `transcript` | The first and last 32 KiB of the conversation, with no keys. |
 #[derive(Clone, Debug)]
@@ -120,11 +121,11 @@ impl Judge {
         Some(judge.tools(tools?))
     }
 
-    async fn hear(
+    async fn run_review(
         &self,
         context: &Context,
         secrets: &Secrets,
-        hearing: &mut Hearing<'_>,
+        review: &mut Review<'_>,
     ) -> Result<Ending, Box<dyn std::error::Error + Send + Sync>> {
         context.require_host_of(self)?;
         let variables = context.variables();
@@ -139,9 +140,12 @@ impl Judge {
         let role = prompt::role(&self.tools);
         let models = context.service::<Arc<dyn Models>>();
         let models = models.ok_or("there are no models; see `Context::with_models`")?;
-        let mut judge = models.open(&self.model.expand(variables)?, &role)?;
-        let opening = prompt::opening(&check, context.service(), &self.tools, self.token_budget);
-        Ok(hearing.hold(&mut *judge, &role, &mut tools, &opening).await)
+        let mut conversation = models.open(&self.model.expand(variables)?, &role)?;
+        let first_message =
+            prompt::first_message(&check, context.service(), &self.tools, self.token_budget);
+        Ok(review
+            .run(&mut *conversation, &role, &mut tools, &first_message)
+            .await)
     }
 }
 
@@ -176,7 +180,6 @@ impl Gate for Judge {
     }
 
     fn definition(&self) -> String {
-        // The keys are sorted, so the text is the same with serde_json's `preserve_order`.
         let mut definition = json!({
             "model": self.model.to_string(),
             "prompt": self.prompt.to_string(),
@@ -188,6 +191,8 @@ impl Gate for Judge {
         if let Some(host) = &self.host {
             definition["host"] = host.to_string().into();
         }
+        // Stored results are found by this text, which `preserve_order` must not change.
+        definition.sort_all_objects();
         definition.to_string()
     }
 
@@ -205,9 +210,10 @@ impl Gate for Judge {
         let models = context.service::<Arc<dyn Models>>();
         let keys = models.map(|models| models.secrets()).unwrap_or_default();
         let secrets = Secrets::find(keys, context.env());
-        let mut hearing = Hearing::new(&secrets, self.token_budget, self.time_limit);
-        let ending = self.hear(context, &secrets, &mut hearing).await;
+        let mut review = Review::new(&secrets, self.token_budget, self.time_limit);
+        let ending = self.run_review(context, &secrets, &mut review).await;
         let ending = ending.unwrap_or_else(|error| Ending::Error(error.to_string()));
-        hearing.outcome(&self.model.show(context.variables()), ending)
+        let outcome = review.outcome(&self.model.show(context.variables()), ending);
+        trace::checked(self, context, outcome)
     }
 }

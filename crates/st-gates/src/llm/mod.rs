@@ -28,11 +28,10 @@
 #[cfg(feature = "llm-http")]
 mod api;
 mod fake;
-mod hearing;
 mod judge;
 mod model;
 mod prompt;
-mod secrets;
+mod review;
 mod tools;
 mod transcript;
 mod verdict;

@@ -12,7 +12,7 @@ pub trait Models: Debug + Send + Sync {
     /// Opens a conversation with the model that a gate calls `model`. Nothing is sent yet.
     fn open(&self, model: &str, role: &Role) -> Result<Box<dyn Conversation>, Error>;
 
-    /// Keys, which are kept from the judge's commands and blanked out of evidence.
+    /// Keys, which are kept from the judge's commands and redacted from evidence.
     fn secrets(&self) -> Vec<String> {
         Vec::new()
     }
@@ -72,6 +72,8 @@ pub struct Reply {
     pub output_tokens: u64,
     /// Whether it was stopped in mid-answer. Such a reply is never a verdict.
     pub cut_short: bool,
+    /// What it cost, in millionths of a US dollar, if the model's side says so.
+    pub cost: Option<u64>,
 }
 
 impl Reply {

@@ -1,10 +1,10 @@
 //! The words that a judge is given.
 
-use super::transcript::clip;
+use super::transcript::shorten;
 use super::{Brief, Role, Tool, verdict};
 
 /// Bytes of the task that are shown. They are paid for again in every turn.
-const TASK: usize = 16 * 1024;
+const MAX_TASK_BYTES: usize = 16 * 1024;
 
 const INSTRUCTIONS: &str = "\
 You review work that somebody else did, and your verdict decides whether it is accepted. Look at \
@@ -25,12 +25,17 @@ pub(super) fn role(tools: &[Tool]) -> Role {
     }
 }
 
-pub(super) fn opening(check: &str, brief: Option<&Brief>, tools: &[Tool], budget: u64) -> String {
+pub(super) fn first_message(
+    check: &str,
+    brief: Option<&Brief>,
+    tools: &[Tool],
+    budget: u64,
+) -> String {
     let mut parts = Vec::new();
     if let Some(task) = brief.map(|brief| brief.task.trim())
         && !task.is_empty()
     {
-        let task = clip(task, TASK).replace('\n', "\n> ");
+        let task = shorten(task, MAX_TASK_BYTES).replace('\n', "\n> ");
         parts.push(format!("The work was done for this task:\n\n> {task}"));
     }
     if tools.contains(&Tool::Git) || tools.contains(&Tool::Shell) {

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 /// Bytes kept of one entry.
-const ENTRY: usize = 4 * 1024;
+const MAX_ENTRY_BYTES: usize = 4 * 1024;
 /// Bytes kept at each end of the whole.
-const END: usize = 32 * 1024;
+const BYTES_AT_EACH_END: usize = 32 * 1024;
 
 #[derive(Default)]
 pub(super) struct Transcript {
@@ -18,14 +18,14 @@ pub(super) struct Transcript {
 impl Transcript {
     /// Adds what `speaker` said. Its further lines are indented, so none can pose as an entry.
     pub(super) fn add(&mut self, speaker: &str, text: &str) {
-        let text = clip(text.trim_end(), ENTRY).replace('\r', "");
+        let text = shorten(text.trim_end(), MAX_ENTRY_BYTES).replace('\r', "");
         let entry = format!("{speaker}: {}\n", text.replace('\n', "\n  "));
-        if self.tail.is_empty() && self.head.len() + entry.len() <= END {
+        if self.tail.is_empty() && self.head.len() + entry.len() <= BYTES_AT_EACH_END {
             return self.head.push_str(&entry);
         }
         self.tail_bytes += entry.len();
         self.tail.push_back(entry);
-        while self.tail_bytes > END {
+        while self.tail_bytes > BYTES_AT_EACH_END {
             self.tail_bytes -= self.tail.pop_front().map_or(0, |entry| entry.len());
             self.left_out += 1;
         }
@@ -41,7 +41,7 @@ impl Transcript {
 }
 
 /// Both ends of `text`, about `limit` bytes in all.
-pub(super) fn clip(text: &str, limit: usize) -> String {
+pub(super) fn shorten(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }

@@ -26,35 +26,35 @@ pub(super) fn function() -> Function {
     }
 }
 
-pub(super) struct Ruling {
+pub(super) struct ModelVerdict {
     pub(super) passed: bool,
     pub(super) reason: String,
 }
 
 #[derive(Deserialize)]
-struct Stated {
+struct RawVerdict {
     verdict: String,
     reason: String,
 }
 
-impl Ruling {
+impl ModelVerdict {
     /// The verdict of a whole reply that is one call of [`function`]. Some servers cannot make
     /// calls, so a reply that is that call's input and nothing else counts too.
     pub(super) fn of(reply: &Reply) -> Option<Self> {
-        let stated: Stated = match reply.calls.as_slice() {
+        let raw: RawVerdict = match reply.calls.as_slice() {
             _ if reply.cut_short => return None,
             [call] if call.name == NAME && matches!(call.input, Value::Object(_)) => {
-                Stated::deserialize(&call.input).ok()?
+                RawVerdict::deserialize(&call.input).ok()?
             }
             [] => serde_json::from_str(bare_object(&reply.text)?).ok()?,
             _ => return None,
         };
-        let passed = match stated.verdict.to_ascii_lowercase().as_str() {
+        let passed = match raw.verdict.to_ascii_lowercase().as_str() {
             "pass" => true,
             "fail" => false,
             _ => return None,
         };
-        let reason = stated.reason.trim().to_owned();
+        let reason = raw.reason.trim().to_owned();
         (!reason.is_empty()).then_some(Self { passed, reason })
     }
 }
@@ -76,7 +76,7 @@ mod tests {
             let text = format!(r#"{before}{{"verdict": "pass", "reason": "Fine."}}{after}"#);
             let is_bare = |side: &str| side.replace("json", "").trim_matches(['`', ' ', '\n']).is_empty();
             let reply = Reply { text, ..Reply::default() };
-            assert!(Ruling::of(&reply).is_none() || (is_bare(&before) && is_bare(&after)));
+            assert!(ModelVerdict::of(&reply).is_none() || (is_bare(&before) && is_bare(&after)));
         }
     }
 }

@@ -11,14 +11,19 @@ use async_trait::async_trait;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
-use crate::{Command, Ending, Finished, Runner};
+use crate::{Command, Ending, Finished, Runner, TestReader, trace};
 use excerpt::Excerpt;
 use shell::Shell;
+
+/// Set under a git hook, where they would tie a command's git to the repository of that hook.
+pub(crate) const GIT_VARIABLES: &str = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_PREFIX \
+                                        GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES";
 
 /// The most that a pipe holds under Linux's default limits.
 const PIPE_CAPACITY: u64 = 1 << 20;
 
-/// Runs commands with `/bin/sh` on this machine, in this process's environment.
+/// Runs commands with `/bin/sh` on this machine, in this process's environment. Variables such as
+/// `GIT_DIR` are not inherited, so that git finds the repository of the command's own folder.
 ///
 /// It keeps the first and last 8 KiB of the output, with a line such as
 /// `[1024 bytes left out]` between them, so its memory stays flat.
@@ -56,7 +61,8 @@ impl LocalRunner {
     }
 }
 
-/// The mark goes in the variable's name, so that it survives a gate within the gate.
+/// The mark is the variable's name and not its value, so that a gate which runs gates of its own adds
+/// its mark and does not overwrite this one.
 fn mark_variable(mark: &str) -> String {
     let hex: String = mark.bytes().map(|byte| format!("{byte:02X}")).collect();
     format!("ST_GATE_MARK_{hex}")
@@ -65,12 +71,21 @@ fn mark_variable(mark: &str) -> String {
 #[async_trait]
 impl Runner for LocalRunner {
     async fn run(&self, command: &Command) -> io::Result<Finished> {
+        trace::command_starts(command);
+        let result = self.run_shell(command).await;
+        trace::command_ended(&result);
+        result
+    }
+}
+
+impl LocalRunner {
+    async fn run_shell(&self, command: &Command) -> io::Result<Finished> {
         let (reader, writer) = io::pipe()?;
         let mut reader = pipe::Receiver::from_owned_fd(reader.into())?;
         let start = Instant::now();
         let mut shell = Shell::start(command, self.mark.as_deref(), writer)?;
 
-        let mut excerpt = Excerpt::default();
+        let (mut excerpt, mut tests) = (Excerpt::default(), TestReader::new());
         let mut buffer = vec![0; 64 * 1024];
         let mut open = true;
         let timed_out = {
@@ -83,7 +98,10 @@ impl Runner for LocalRunner {
                     () = &mut limit => break true,
                     count = reader.read(&mut buffer), if open => match count? {
                         0 => open = false,
-                        count => excerpt.push(&buffer[..count]),
+                        count => {
+                            excerpt.push(&buffer[..count]);
+                            tests.push(&buffer[..count]);
+                        }
                     },
                 }
             }
@@ -102,6 +120,12 @@ impl Runner for LocalRunner {
         let reader = io::PipeReader::from(reader.into_nonblocking_fd()?);
         let _ = reader.take(PIPE_CAPACITY).read_to_end(&mut rest);
         excerpt.push(&rest);
-        Ok(Finished::new(ending, duration, excerpt.into_text()))
+        tests.push(&rest);
+        Ok(Finished {
+            ending,
+            duration,
+            output: excerpt.into_text(),
+            tests: tests.finish(),
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! One running shell, which takes everything that it started with it when it goes.
+//! One running shell, and killing all that it started when it ends or is dropped.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, PipeWriter};
@@ -13,7 +13,7 @@ use super::os;
 use crate::{Command, Ending};
 
 /// The shell is not reaped until its tree has been killed. Until then its pid, which also
-/// names its process group and session, cannot be given to a stranger.
+/// names its process group and session, cannot be reused by another process.
 pub(super) struct Shell {
     child: Child,
     pid: Pid,
@@ -29,6 +29,9 @@ impl Shell {
     ) -> io::Result<Self> {
         let id = RandomState::new().hash_one(std::process::id());
         let mut sh = tokio::process::Command::new("/bin/sh");
+        for variable in super::GIT_VARIABLES.split(' ') {
+            sh.env_remove(variable);
+        }
         // A trap keeps the shell from replacing itself with its last command, which would
         // not know to reap the orphans that it inherits.
         sh.arg0("sh")

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::{Context, Evidence, Gate, Outcome, Stage, Variables, Verdict};
+use crate::{Context, Evidence, Gate, Outcome, Stage, Variables, Verdict, trace};
 
 /// Passes when all its parts hold at once. With one part it has that part's evidence.
 #[derive(Debug)]
@@ -46,7 +46,7 @@ impl Gate for All {
             outcomes.push(part.check(context).await);
         }
         if outcomes.len() == 1 {
-            return outcomes.remove(0);
+            return trace::checked(self, context, outcomes.remove(0));
         }
         let verdict = Verdict::of_all(outcomes.iter().map(|outcome| outcome.verdict));
         let deciding = outcomes.iter().filter(|outcome| outcome.verdict == verdict);
@@ -56,6 +56,6 @@ impl Gate for All {
             .with_evidence(Evidence::new().with("predicates", parts));
         whole.retry_after = outcomes.iter().filter_map(|it| it.retry_after).min();
         whole.files = outcomes.into_iter().flat_map(|it| it.files).collect();
-        whole
+        trace::checked(self, context, whole)
     }
 }

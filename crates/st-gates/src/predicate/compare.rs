@@ -76,13 +76,13 @@ impl Comparison {
         let wanted = self.operand.expand(variables)?;
         let found = lookup(of, &self.path.expand(variables)?);
         Ok(match (self.operator.as_str(), found, &wanted) {
-            ("is", Some(found), _) => same(found, &wanted),
+            ("is", Some(found), _) => loosely_equal(found, &wanted),
             ("starts-with", Some(Value::String(text)), Value::String(start)) => {
                 text.starts_with(start)
             }
             ("contains", Some(Value::String(text)), Value::String(part)) => text.contains(part),
             ("contains", Some(Value::Array(items)), _) => {
-                items.iter().any(|item| same(item, &wanted))
+                items.iter().any(|item| loosely_equal(item, &wanted))
             }
             _ => false,
         })
@@ -102,7 +102,7 @@ impl fmt::Display for Comparison {
 }
 
 /// Equality in which 1 is 1.0.
-pub(crate) fn same(a: &Value, b: &Value) -> bool {
+pub(crate) fn loosely_equal(a: &Value, b: &Value) -> bool {
     a == b || ((a.is_f64() || b.is_f64()) && a.as_f64() == b.as_f64())
 }
 
@@ -123,7 +123,7 @@ pub(crate) fn lookup<'v>(mut value: &'v Value, mut path: &str) -> Option<&'v Val
 }
 
 /// A value in a reason, which has to stay short.
-pub(crate) fn brief(value: Option<&Value>) -> String {
+pub(crate) fn abbreviate(value: Option<&Value>) -> String {
     let text = value.map_or_else(|| "not set".to_owned(), Value::to_string);
     match text.char_indices().nth(200) {
         Some((end, _)) => format!("{}…", &text[..end]),

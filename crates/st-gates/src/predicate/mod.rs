@@ -11,14 +11,14 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::kdl::Node;
-use crate::{Context, Evidence, Gate, Outcome, Stage, Template, Variables};
+use crate::{Context, Evidence, Gate, Outcome, Stage, Template, Variables, trace};
 pub(crate) use all::All;
-use compare::{Comparison, brief, lookup};
+use compare::{Comparison, abbreviate, lookup};
 
 /// The largest file that `has` and `lacks` read.
 const LARGEST_FILE: u64 = 256 << 20;
 
-type Trouble = Box<dyn Error + Send + Sync>;
+type CheckError = Box<dyn Error + Send + Sync>;
 
 #[derive(Debug)]
 pub(crate) struct Predicate {
@@ -39,14 +39,23 @@ enum Test {
 }
 
 impl Predicate {
-    pub(crate) const NAMES: [&str; 6] = ["exists", "field", "has", "lacks", "every", "not-every"];
+    pub(crate) const NAMES: [&str; 7] = [
+        "exists",
+        "document",
+        "field",
+        "has",
+        "lacks",
+        "every",
+        "not-every",
+    ];
 
     pub(crate) fn read(node: Node<'_>) -> Option<Self> {
         let next = |what| node.argument(what).map(|entry| entry.filled_template());
         let has_path = matches!(node.name(), "field" | "every" | "not-every");
-        let path = match has_path {
-            true => next("a field's path, then a subject")?,
-            false => None,
+        let path = if has_path {
+            next("a field's path, then a subject")?
+        } else {
+            None
         };
         let entry = node.argument("a subject, like \"resource/spec\"")?;
         let subject = entry.filled_template();
@@ -57,7 +66,7 @@ impl Predicate {
         }
         let quoted = |template: &Template| Value::from(template.to_string());
         let (test, rest) = match node.name() {
-            "exists" => (Test::Exists, String::new()),
+            "exists" | "document" => (Test::Exists, String::new()),
             "field" => {
                 let comparison = Comparison::read(path, node)?;
                 let rest = format!(" {comparison}");
@@ -83,32 +92,48 @@ impl Predicate {
         })
     }
 
-    async fn judge(&self, context: &Context) -> Result<Outcome, Trouble> {
+    async fn evaluate(&self, context: &Context) -> Result<Outcome, CheckError> {
         let variables = context.variables();
         let subject = self.subject.expand(variables)?;
         let file = file_of(&subject).transpose()?;
-        let file = file.map(|file| context.workspace().join(file));
-        let seen = match &file {
-            Some(file) => self.look_in_file(file, variables)?,
-            None => match context.facts().get(&subject).await? {
-                Some(fields) => Some(self.look_at(&fields.into(), variables)?),
-                None => None,
-            },
+        let mut files = Vec::from_iter(file.map(|file| context.workspace().join(file)));
+        let fields = if files.is_empty() {
+            context.facts().get(&subject).await?.map(Value::from)
+        } else {
+            None
+        };
+        if fields.is_none() && matches!(self.test, Test::Exists | Test::Has(..)) {
+            files.extend(document_files(&subject).map(|it| context.workspace().join(it)));
+        }
+        let seen = match (
+            &fields,
+            files.iter().find(|it| it.exists()).or(files.first()),
+        ) {
+            (Some(fields), _) => Some(self.test_fields(fields, variables)?),
+            (None, Some(file)) => self.test_file(file, variables)?,
+            (None, None) => None,
         };
         let (holds, found) = seen.unwrap_or_else(|| (false, "it does not exist".to_owned()));
         let claim = self.describe(variables);
-        let mut outcome = match holds {
-            true => Outcome::pass(&claim),
-            false => Outcome::pending(format!("needs {claim}, but {found}")),
+        let mut outcome = if holds {
+            Outcome::pass(&claim)
+        } else if fields.is_some_and(|it| has_ended(&subject, &it)) {
+            Outcome::fail(format!("needs {claim}, but {found}"))
+        } else {
+            Outcome::pending(format!("needs {claim}, but {found}"))
         };
-        outcome.files.extend(file);
+        outcome.files.extend(files);
         let evidence = Evidence::new().with("subject", subject);
         Ok(outcome.with_evidence(evidence.with("predicate", claim).with("found", found)))
     }
 
     /// Whether it holds, and what was found.
-    fn look_at(&self, fields: &Value, variables: &Variables) -> Result<(bool, String), Trouble> {
-        let at = |path: &str| format!("{path} is {}", brief(lookup(fields, path)));
+    fn test_fields(
+        &self,
+        fields: &Value,
+        variables: &Variables,
+    ) -> Result<(bool, String), CheckError> {
+        let at = |path: &str| format!("{path} is {}", abbreviate(lookup(fields, path)));
         Ok(match &self.test {
             Test::Exists => (true, "it exists".to_owned()),
             Test::Field(comparison) => (
@@ -136,21 +161,21 @@ impl Predicate {
         })
     }
 
-    fn look_in_file(
+    fn test_file(
         &self,
         file: &Path,
         variables: &Variables,
-    ) -> Result<Option<(bool, String)>, Trouble> {
+    ) -> Result<Option<(bool, String)>, CheckError> {
         let unreadable = |why: &dyn std::fmt::Display| format!("{}: {why}", file.display());
-        let about = match file.metadata() {
+        let metadata = match file.metadata() {
             Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 return Ok(None);
             }
-            about => about.map_err(|why| unreadable(&why))?,
+            metadata => metadata.map_err(|why| unreadable(&why))?,
         };
         match &self.test {
             Test::Exists => Ok(Some((true, "it exists".to_owned()))),
-            Test::Has(..) if !about.is_file() || about.len() > LARGEST_FILE => {
+            Test::Has(..) if !metadata.is_file() || metadata.len() > LARGEST_FILE => {
                 Err(unreadable(&"it is not a file of up to 256 MiB").into())
             }
             Test::Has(wanted, text) => {
@@ -176,7 +201,7 @@ fn read_item_tests(node: Node<'_>) -> Option<Vec<Comparison>> {
     tests.into_iter().collect()
 }
 
-fn search(whole: &str, text: &str, wanted: bool) -> Result<(bool, String), Trouble> {
+fn search(whole: &str, text: &str, wanted: bool) -> Result<(bool, String), CheckError> {
     if text.is_empty() {
         return Err("the text to look for is empty".into());
     }
@@ -185,13 +210,31 @@ fn search(whole: &str, text: &str, wanted: bool) -> Result<(bool, String), Troub
     Ok((has == wanted, found.to_owned()))
 }
 
+/// Whether the subject is a command or a run that is over, so that waiting would change nothing.
+fn has_ended(subject: &str, fields: &Value) -> bool {
+    match (subject.split('/').next(), fields["status"].as_str()) {
+        (Some("exec"), Some("exited")) => true,
+        (Some("mission-run"), Some(status)) => {
+            ["completed", "failed", "cancelled"].contains(&status)
+        }
+        _ => false,
+    }
+}
+
+/// Where a subject `doc/PATH` that is no fact may lie in the workspace.
+fn document_files(subject: &str) -> impl Iterator<Item = PathBuf> {
+    let paths = subject.strip_prefix("doc/").map(|rest| [subject, rest]);
+    (paths.into_iter().flatten()).filter_map(|path| file_of(&format!("file/{path}"))?.ok())
+}
+
 /// The path in a subject `file/PATH`.
 fn file_of(subject: &str) -> Option<Result<PathBuf, String>> {
     let path = Path::new(subject.strip_prefix("file/")?);
     let leaves = |part| !matches!(part, Component::Normal(_) | Component::CurDir);
-    Some(match path.components().any(leaves) {
-        true => Err(format!("{subject} lies outside the workspace")),
-        false => Ok(path.components().collect()),
+    Some(if path.components().any(leaves) {
+        Err(format!("{subject} lies outside the workspace"))
+    } else {
+        Ok(path.components().collect())
     })
 }
 
@@ -228,7 +271,9 @@ impl Gate for Predicate {
     }
 
     async fn check(&self, context: &Context) -> Outcome {
-        let outcome = self.judge(context).await;
-        outcome.unwrap_or_else(|why| Outcome::fail(format!("could not check: {why}")))
+        let outcome = self.evaluate(context).await;
+        let outcome =
+            outcome.unwrap_or_else(|why| Outcome::fail(format!("could not check: {why}")));
+        trace::checked(self, context, outcome)
     }
 }

@@ -15,30 +15,31 @@ enum Inside {
     Double,
     Single,
     Comment,
-    Document { end: String, expands: bool },
+    HereDocument { end: String, expands: bool },
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Quoting {
     stack: Vec<Inside>,
     /// Here-documents that begin on the next line.
-    announced: VecDeque<Inside>,
+    next_documents: VecDeque<Inside>,
     line: String,
     /// The text so far ends in a backslash that would escape what follows.
-    dangling: bool,
+    ends_in_backslash: bool,
 }
 
 impl Quoting {
     /// What expands to the variable's value as one word here, if anything does.
     pub(super) fn reference(&mut self, name: &str) -> Option<String> {
         self.line.push('$');
-        let escape = match std::mem::take(&mut self.dangling) {
-            true => "\\",
-            false => "",
+        let escape = if std::mem::take(&mut self.ends_in_backslash) {
+            "\\"
+        } else {
+            ""
         };
         Some(match self.stack.last() {
-            Some(Inside::Document { expands: false, .. }) => return None,
-            Some(Inside::Double | Inside::Arithmetic | Inside::Document { .. }) => {
+            Some(Inside::HereDocument { expands: false, .. }) => return None,
+            Some(Inside::Double | Inside::Arithmetic | Inside::HereDocument { .. }) => {
                 format!("{escape}${{{name}}}")
             }
             Some(Inside::Single) => format!("'\"${{{name}}}\"'"),
@@ -58,49 +59,51 @@ impl Quoting {
     }
 
     fn step(&mut self, c: char, rest: &mut Peekable<Chars<'_>>) {
-        use Inside::{Arithmetic, Backticks, Comment, Document, Double, Parentheses, Single};
+        use Inside::{Arithmetic, Backticks, Comment, Double, HereDocument, Parentheses, Single};
         let starts_word = self.line.chars().next_back();
         let starts_word = starts_word.is_none_or(|last| " \t;&|(".contains(last));
         match (self.stack.last(), c) {
-            (Some(Document { end, .. }), '\n') if self.line.trim_start_matches('\t') == end => {
+            (Some(HereDocument { end, .. }), '\n') if self.line.trim_start_matches('\t') == end => {
                 self.stack.pop();
-                self.stack.extend(self.announced.pop_front());
+                self.stack.extend(self.next_documents.pop_front());
             }
             (Some(Comment), '\n') => {
                 self.stack.pop();
-                self.stack.extend(self.announced.pop_front());
+                self.stack.extend(self.next_documents.pop_front());
             }
             (Some(Single), '\'')
             | (Some(Double), '"')
             | (Some(Backticks), '`')
             | (Some(Parentheses | Arithmetic), ')') => drop(self.stack.pop()),
-            (Some(Single | Comment | Document { expands: false, .. }), _) => {}
-            (_, '\\') => self.dangling = rest.next().is_none(),
+            (Some(Single | Comment | HereDocument { expands: false, .. }), _) => {}
+            (_, '\\') => self.ends_in_backslash = rest.next().is_none(),
             (_, '`') => self.stack.push(Backticks),
             (_, '$') if rest.next_if_eq(&'(').is_some() => {
                 self.stack.push(Parentheses);
                 self.stack.extend(rest.next_if_eq(&'(').map(|_| Arithmetic));
             }
             (Some(Arithmetic), '(') => self.stack.push(Arithmetic),
-            (Some(Double | Arithmetic | Document { .. }), _) => {}
+            (Some(Double | Arithmetic | HereDocument { .. }), _) => {}
             (_, '\'') => self.stack.push(Single),
             (_, '"') => self.stack.push(Double),
             (_, '(') => self.stack.push(Parentheses),
             (_, '#') if starts_word => self.stack.push(Comment),
-            (_, '<') if rest.next_if_eq(&'<').is_some() => self.announced.extend(document(rest)),
-            (_, '\n') => self.stack.extend(self.announced.pop_front()),
+            (_, '<') if rest.next_if_eq(&'<').is_some() => {
+                self.next_documents.extend(here_document(rest))
+            }
+            (_, '\n') => self.stack.extend(self.next_documents.pop_front()),
             _ => {}
         }
     }
 }
 
 /// Reads what follows `<<`.
-fn document(rest: &mut Peekable<Chars<'_>>) -> Option<Inside> {
+fn here_document(rest: &mut Peekable<Chars<'_>>) -> Option<Inside> {
     rest.next_if_eq(&'-');
     while rest.next_if(|c| " \t".contains(*c)).is_some() {}
     let word = std::iter::from_fn(|| rest.next_if(|c| !" \t\n;&|<>()".contains(*c)));
     let word = String::from_iter(word);
     let end = word.replace(['\'', '"', '\\'], "");
     let expands = end == word;
-    (!end.is_empty()).then_some(Inside::Document { end, expands })
+    (!end.is_empty()).then_some(Inside::HereDocument { end, expands })
 }

@@ -1,5 +1,8 @@
-//! Picking one of a fan's workers. A pick is recorded once its merge is through, or is in its
-//! supervisor's hands. The fan's own supervisor then removes the others, so a crash leaves none behind.
+//! Picking one of a fan's workers. A pick is recorded once it is merged, or its merge has been left
+//! to its supervisor. The fan's own supervisor then removes the others, so a crash leaves none
+//! behind.
+
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use st_gates::Stage;
@@ -7,18 +10,17 @@ use st_graph::Change;
 use st_worktree::TreeId;
 
 use super::best::best;
-use super::{Pick, follow, members};
-use crate::error::{Error, Result};
-use crate::intent::{Intent, Noted};
-use crate::lease::Lease;
-use crate::machine::{Event, TaskState};
-use crate::merge::{MergeOptions, Merged, awaits_merge, is_accepted, require_seen, try_out};
-use crate::name::Id;
-use crate::project::Project;
-use crate::task::{Target, Task};
-use crate::text::Text;
-use crate::watch::{Watch, off_thread};
-use crate::{news, store};
+use super::judge::{self, Jury};
+use crate::control::{self, Watch};
+use crate::merge::{self, MergeOptions, Merged};
+use crate::model::{
+    Error, Event, Id, MemberStatus, Pick, Proof, Result, Score, Target, Task, TaskKind, TaskState,
+    Text,
+};
+use crate::services::Services;
+use crate::store::{self, Store, fans, news, runs};
+use crate::sys::{FileLock, Home, Intent, IntentGuard, off_thread};
+use crate::verify;
 
 /// How to pick.
 #[derive(Clone, Debug, Default)]
@@ -28,12 +30,26 @@ pub struct PickOptions {
     pub commit: bool,
     /// Leave the other workers as they are.
     pub keep: bool,
-    /// Wait for all, then take the smallest change that passed every gate.
+    /// Wait for all, then take the best of those that passed every gate: by proof, score and size.
     pub best: bool,
+    /// A command that prints a number for each worker, in place of the task's own. It implies `best`.
+    pub score: Option<String>,
+    /// The higher score wins, not the lower.
+    pub score_higher: bool,
+    /// A model that chooses among those that passed. It implies `best`.
+    pub judge: Option<String>,
+    /// The tokens that the model may use. The default is 100,000.
+    pub judge_budget: Option<u64>,
+    /// The time that it may take. The default is five minutes.
+    pub judge_time_limit: Option<Duration>,
+    /// As [`MergeOptions::fresh_gates`].
+    pub fresh_gates: bool,
     /// Take it whatever its gates say. This is recorded.
     pub no_gates: bool,
     /// Take it only if its files are still this [`Review::tree`](crate::Review::tree).
     pub tree: Option<TreeId>,
+    /// As [`MergeOptions::fingerprint`].
+    pub fingerprint: Option<String>,
 }
 
 /// What a pick did.
@@ -50,220 +66,250 @@ pub struct Picked {
     pub removed: Vec<Id>,
     /// The other workers that still have one.
     pub kept: Vec<Id>,
+    /// The other workers whose work was merged before, and is still there.
+    pub also_merged: Vec<Id>,
 }
 
-impl Project {
-    /// Merges one of a fan's workers, and removes the others. If it cannot be merged, nothing is
-    /// removed.
-    pub fn pick(&self, worker: &str, options: &PickOptions) -> Result<Picked> {
-        self.coordinator_only()?;
-        let fan = self.fan_of(worker)?;
-        let (member, why) = match options.best {
-            true => best(&fan, self.block_on(None, self.settled(&fan))?)
-                .map(|(it, why)| (it, Some(why)))?,
-            false => (self.resolve_worker(worker)?, None),
-        };
-        let turn = self.block_on(None, self.turn_to_pick(&fan, Some(&member)))?;
-        let mut others = self.store.read(|view| members(view, &fan))?;
-        others.retain(|it| it.key != member.key && (it.tree().is_some() || it.state().is_active()));
-        let member = self.store.task(member.key)?;
-        let pick = Pick {
-            clear: !options.keep,
-        };
-        let intent = self.intend_pick(&member, pick)?;
-        let (merge, target) = self.take(&member, options).map_err(as_a_pick)?;
-        self.store.update(fan.key, |fan, change| {
-            let mut member = store::load_key(change, member.key)?;
-            if let Some(target) = target {
-                hand_over(change, &mut member, Some(target))?;
-            }
-            mark(change, fan, member, pick, why.as_deref())
-        })?;
-        drop((intent, turn));
-        self.wake_with_members(fan.key)?;
+/// Merges a member, and removes the others. `why` says what makes it the best.
+pub(crate) fn pick(
+    services: &Services,
+    member: Task,
+    why: Option<String>,
+    options: &PickOptions,
+) -> Result<Picked> {
+    let fan = fan_of(&services.store, member.clone())?;
+    let lock = services.block_on(None, lock_for_pick(services, &fan, Some(&member)))?;
+    require_in_time(&services.store, &member)?;
+    let mut others = services.store.read(|view| fans::members(view, &fan))?;
+    let merged_before = others
+        .iter()
+        .filter(|it| it.key != member.key && it.has_merged_work());
+    let also_merged = merged_before.map(|it| it.id.clone()).collect();
+    others.retain(|it| it.key != member.key && (it.tree().is_some() || it.state().is_active()));
+    let member = services.store.task(member.key)?;
+    let pick = Pick {
+        clear: !options.keep,
+    };
+    let intent = intend_pick(&services.home, &member, pick)?;
+    let (merge, target) = merge_or_defer(services, &member, options).map_err(reword_for_pick)?;
+    services.store.update(fan.key, |fan, change| {
+        let mut member = store::load_key(change, member.key)?;
+        if let Some(target) = target {
+            member.spec.checks.fresh |= options.fresh_gates;
+            continue_after_pick(change, &mut member, Some(target))?;
+        }
+        mark_picked(change, fan, member, pick, why.as_deref())
+    })?;
+    drop((intent, lock));
+    control::wake_with_members(services, fan.key)?;
 
-        // People may take days, so this ends when they have been asked.
-        let is_asked =
-            |it: &Task| it.is_parked() || it.life().is_some_and(|life| life.needs.is_some());
-        let is_through = |it: &Task| match it.state() {
-            TaskState::Done => it.pick().is_none_or(|pick| !pick.clear),
-            state => state != TaskState::Verifying || is_asked(it),
-        };
-        let member = self.block_on(None, async {
-            let mut watch = Watch::new(self)?;
-            loop {
-                match self.store.task(member.key)? {
-                    member if is_through(&member) => return Ok(member),
-                    _ => watch.changed([fan.key]).await?,
-                }
+    // A review may take days, so stop waiting once the reviewer has been asked.
+    let is_settled = |it: &Task| match it.state() {
+        TaskState::Done => it.pick().is_none_or(|pick| !pick.clear),
+        state => state != TaskState::Verifying || it.is_held_up(),
+    };
+    let member = services.block_on(None, async {
+        let mut watch = Watch::new(services)?;
+        loop {
+            match services.store.task(member.key)? {
+                member if is_settled(&member) => return Ok(member),
+                _ => watch.changed([fan.key]).await?,
             }
-        })?;
-        if !member.is_picked() {
-            return Err(Error::NotPassed {
-                state: member.state(),
-                id: member.id,
-            });
         }
-        let (mut removed, mut kept) = (Vec::new(), Vec::new());
-        for other in others {
-            let has_tree = self.store.task(other.key)?.tree().is_some();
-            if has_tree { &mut kept } else { &mut removed }.push(other.id);
-        }
-        Ok(Picked {
+    })?;
+    if !member.is_picked() {
+        return Err(Error::NotPassed {
+            state: member.state(),
             id: member.id,
-            why,
-            merge,
-            removed,
-            kept,
-        })
+        });
     }
-
-    /// Merges the member. If a person has to be asked first, it gives the branch to merge into instead.
-    fn take(
-        &self,
-        member: &Task,
-        options: &PickOptions,
-    ) -> Result<(Option<Merged>, Option<Target>)> {
-        let tree = member.require_tree()?;
-        if member.state() != TaskState::Done && !options.no_gates {
-            return Err(Error::NotPassed {
-                id: member.id.clone(),
-                state: member.state(),
-            });
-        }
-        self.refresh(member)?;
-        let (checkout, work) = (tree.worktree.checkout(), tree.work()?);
-        (options.tree.iter()).try_for_each(|seen| require_seen(member, &work, seen))?;
-        let unreviewed = !options.no_gates && self.is_unreviewed(member)?;
-        if unreviewed && !options.commit && !work.uncommitted.is_empty() {
-            return Err(Error::PickUncommitted {
-                id: member.id.clone(),
-                files: work.uncommitted,
-            });
-        }
-        // A conflict is to leave the worktree as it is, so look for one before committing there.
-        if unreviewed || (options.commit && !work.uncommitted.is_empty()) {
-            try_out(member, &work)?;
-        }
-        if unreviewed {
-            return Ok((
-                None,
-                Some(Target {
-                    branch: checkout.branch()?,
-                }),
-            ));
-        }
-        let how = MergeOptions {
-            commit: options.commit,
-            no_gates: options.no_gates,
-            tree: options.tree.clone(),
-            ..MergeOptions::default()
-        };
-        let merged = self.merge_alone(member.clone(), &how)?;
-        if self.store.task(member.key)?.state() != TaskState::Done && options.no_gates {
-            let reason = Text::new("picked with --no-gates", "the reason")?;
-            self.accept_task(&member.id.to_string(), &reason)?;
-        }
-        Ok((Some(merged), None))
+    let (mut removed, mut kept) = (Vec::new(), Vec::new());
+    for other in others {
+        let has_tree = services.store.task(other.key)?.tree().is_some();
+        if has_tree { &mut kept } else { &mut removed }.push(other.id);
     }
+    Ok(Picked {
+        id: member.id,
+        why,
+        merge,
+        removed,
+        kept,
+        also_merged,
+    })
+}
 
-    /// Whether a human gate has yet to pass the work of a member that passed all the others.
-    fn is_unreviewed(&self, member: &Task) -> Result<bool> {
-        let gates = crate::gates::of(&member.spec)?;
-        if gates.iter().all(|gate| gate.stage() != Stage::Person) {
-            return Ok(false);
+/// Refuses once a mission's time limit has ended the member's fan, or is about to.
+fn require_in_time(store: &Store, member: &Task) -> Result<()> {
+    let mission = store.read(|view| runs::mission_of(view, member.id.run()))?;
+    let is_late = match (mission, fan_of(store, member.clone())?.state()) {
+        (Some(mission), TaskState::Cancelled) => mission.timed_out,
+        (Some(mission), TaskState::Running | TaskState::Verifying) => {
+            mission.deadline.is_some_and(|it| it <= SystemTime::now())
         }
-        let work = member.require_tree()?.work()?;
-        let open = self.open_gates(member, Some(&work.tree))?;
-        Ok(!is_accepted(member, &work) && open.iter().any(|gate| gate.stage() == Stage::Person))
+        _ => false,
+    };
+    if is_late {
+        return Err(Error::PickedTooLate(member.id.clone()));
     }
+    Ok(())
+}
 
-    /// `worker merge` for a member. The first that is merged having passed is the fan's pick.
-    pub(crate) fn merge_member(&self, member: Task, options: &MergeOptions) -> Result<Merged> {
-        let fan = self.fan_of(&member.id.to_string())?;
-        let _turn = self.block_on(None, self.turn_to_pick(&fan, Some(&member)))?;
-        let (member, pick) = (self.store.task(member.key)?, Pick { clear: false });
-        if member.state() == TaskState::Done && !options.no_gates && self.is_unreviewed(&member)? {
-            return Err(Error::NotReviewed(member.id));
-        }
-        let _intent = self.intend_pick(&member, pick)?;
-        let merged = self.merge_alone(member.clone(), options)?;
-        self.record_pick(&member, pick).map(|()| merged)
+/// Merges the member. If a person has to be asked first, it gives the branch to merge into instead.
+fn merge_or_defer(
+    services: &Services,
+    member: &Task,
+    options: &PickOptions,
+) -> Result<(Option<Merged>, Option<Target>)> {
+    let tree = member.require_tree()?;
+    if member.state() != TaskState::Done && !options.no_gates {
+        return Err(Error::NotPassed {
+            id: member.id.clone(),
+            state: member.state(),
+        });
     }
-
-    fn intend_pick(&self, member: &Task, pick: Pick) -> Result<Noted> {
-        let (id, merged) = (member.id.clone(), member.require_tree()?.merged.clone());
-        Intent::Pick { id, pick, merged }.note(&self.home)
+    services.executor(member).fetch_work()?;
+    let (checkout, work) = (tree.worktree.checkout(), tree.work()?);
+    (options.tree.iter()).try_for_each(|seen| merge::require_seen(member, &work, seen))?;
+    let unreviewed = !options.no_gates && is_unreviewed(services, member)?;
+    if unreviewed && !options.commit && !work.uncommitted.is_empty() {
+        return Err(Error::PickUncommitted {
+            id: member.id.clone(),
+            files: work.uncommitted,
+        });
     }
-
-    /// Makes a member that has passed and been merged the fan's pick, unless that has one.
-    pub(crate) fn record_pick(&self, member: &Task, pick: Pick) -> Result<()> {
-        let fan = self.fan_of(&member.id.to_string())?;
-        self.store.update(fan.key, |fan, change| {
-            let member = store::load_key(change, member.key)?;
-            match member.state() == TaskState::Done
-                && !members(change, fan)?.iter().any(Task::is_picked)
-            {
-                true => mark(change, fan, member, pick, None),
-                false => Ok(()),
-            }
-        })?;
-        self.wake(fan.key)
+    // A conflict must leave the worktree unchanged, so look for one before committing there.
+    if unreviewed || (options.commit && !work.uncommitted.is_empty()) {
+        merge::require_no_conflict(member, &work)?;
     }
-
-    /// Picks for a fan that does so by itself. With none to take, the choice goes to a person.
-    pub(crate) async fn pick_unattended(&self, fan: &Task) -> Result<()> {
-        let _turn = self.turn_to_pick(fan, None).await?;
-        let seen = self.store.read(|view| members(view, fan))?;
-        let outline = |all: &[Task]| Vec::from_iter(all.iter().map(super::Standing::of));
-        let (before, choice) = (outline(&seen), best(fan, seen));
-        self.store.update(fan.key, |fan, change| {
-            let now = members(change, fan)?;
-            if outline(&now) != before || !is_undecided(fan, &now) {
-                return Ok(());
-            }
-            let Ok((member, why)) = choice else {
-                fan.worker_mut()?.picks = false;
-                return follow(change, fan, false);
-            };
-            let mut member = store::load_key(change, member.key)?;
-            hand_over(change, &mut member, fan.worker()?.merge_into.clone())?;
-            mark(change, fan, member, Pick { clear: true }, Some(&why))
-        })?;
-        self.wake_with_members(fan.key)
+    if unreviewed {
+        return Ok((
+            None,
+            Some(Target {
+                branch: checkout.branch()?,
+            }),
+        ));
     }
+    let how = MergeOptions {
+        commit: options.commit,
+        no_gates: options.no_gates,
+        fresh_gates: options.fresh_gates,
+        tree: options.tree.clone(),
+        fingerprint: options.fingerprint.clone(),
+        ..MergeOptions::default()
+    };
+    let merged = merge::merge_task(services, member.clone(), &how)?;
+    if services.store.task(member.key)?.state() != TaskState::Done && options.no_gates {
+        let reason = Text::new("picked with --no-gates", "the reason")?;
+        control::accept(services, services.store.task(member.key)?, &reason)?;
+    }
+    Ok((Some(merged), None))
+}
 
-    /// The sole right to pick in this fan. It is refused to `member` while another's pick is under way.
-    async fn turn_to_pick(&self, fan: &Task, member: Option<&Task>) -> Result<Lease> {
-        let lock = self.home.pick_lock(fan.key);
-        let turn = off_thread(move || Lease::take(&lock)).await?;
-        let is_rival = |other: &Task| {
-            member.is_some_and(|it| it.key != other.key)
-                && other
-                    .pick()
-                    .is_some_and(|pick| pick.clear || other.state().is_active())
-        };
-        match self
-            .store
-            .read(|view| members(view, fan))?
-            .into_iter()
-            .find(is_rival)
+/// Whether a human gate has yet to pass the work of a member that passed all the others.
+fn is_unreviewed(services: &Services, member: &Task) -> Result<bool> {
+    let gates = services.gates_of(&member.spec)?;
+    if !member.attempt.removed_tests.is_empty()
+        && !member.is_picked()
+        && member.proof() != Some(Proof::Accepted)
+    {
+        return Ok(true);
+    } else if gates.iter().all(|gate| gate.stage() != Stage::Person) {
+        return Ok(false);
+    }
+    let work = member.require_tree()?.work()?;
+    let open = verify::open_gates(services, member, Some(&work.tree))?;
+    Ok(!member.is_accepted_at(&work.tree) && open.iter().any(|gate| gate.stage() == Stage::Person))
+}
+
+/// `worker merge` for a member. The first that is merged having passed is the fan's pick.
+pub(crate) fn merge_member(
+    services: &Services,
+    member: Task,
+    options: &MergeOptions,
+) -> Result<Merged> {
+    let fan = fan_of(&services.store, member.clone())?;
+    let _lock = services.block_on(None, lock_for_pick(services, &fan, Some(&member)))?;
+    let (member, pick) = (services.store.task(member.key)?, Pick { clear: false });
+    if member.state() == TaskState::Done && !options.no_gates && is_unreviewed(services, &member)? {
+        return Err(Error::NotReviewed(member.id));
+    }
+    let _intent = intend_pick(&services.home, &member, pick)?;
+    let merged = merge::merge_task(services, member.clone(), options)?;
+    record_pick(services, &member, pick).map(|()| merged)
+}
+
+fn intend_pick(home: &Home, member: &Task, pick: Pick) -> Result<IntentGuard> {
+    let (id, merged) = (member.id.clone(), member.require_tree()?.merged.clone());
+    Intent::Pick { id, pick, merged }.note(home)
+}
+
+/// Makes a member that has passed and been merged the fan's pick, unless the fan has a pick
+/// already.
+pub(crate) fn record_pick(services: &Services, member: &Task, pick: Pick) -> Result<()> {
+    let fan = fan_of(&services.store, member.clone())?;
+    services.store.update(fan.key, |fan, change| {
+        let member = store::load_key(change, member.key)?;
+        if member.state() == TaskState::Done
+            && !fans::members(change, fan)?.iter().any(Task::is_picked)
         {
-            Some(rival) => Err(Error::AlreadyPicked(rival.id)),
-            None => Ok(turn),
+            mark_picked(change, fan, member, pick, None)
+        } else {
+            Ok(())
         }
-    }
+    })?;
+    control::wake(services, fan.key)
+}
 
-    /// The fan's members, once none of them is at work.
-    async fn settled(&self, fan: &Task) -> Result<Vec<Task>> {
-        let members = self.store.read(|view| members(view, fan))?;
-        let keys = Vec::from_iter(members.iter().map(|member| member.key));
-        self.until_none_is_active(&keys).await
+/// Picks the best member automatically. If none qualifies, the choice is left to a person.
+pub(super) async fn pick_unattended(services: &Services, fan: &Task) -> Result<()> {
+    let _lock = lock_for_pick(services, fan, None).await?;
+    let seen = services.store.read(|view| fans::members(view, fan))?;
+    let outline = |all: &[Task]| Vec::from_iter(all.iter().map(MemberStatus::of));
+    let before = outline(&seen);
+    let choice = best(services, fan, seen, fan.spec.score.as_ref(), None).await;
+    services.store.update(fan.key, |fan, change| {
+        let now = fans::members(change, fan)?;
+        if outline(&now) != before || !should_pick_now(fan, &now) {
+            return Ok(());
+        }
+        let (member, why) = match choice {
+            Ok(choice) => choice,
+            Err(error) => {
+                news::add(change, fan, format!("could not pick by itself: {error}"))?;
+                fan.worker_mut()?.picks = false;
+                return fans::follow(change, fan, false);
+            }
+        };
+        let mut member = store::load_key(change, member.key)?;
+        continue_after_pick(change, &mut member, fan.worker()?.merge_into.clone())?;
+        mark_picked(change, fan, member, Pick { clear: true }, Some(&why))
+    })?;
+    control::wake_with_members(services, fan.key)
+}
+
+/// Takes the fan's pick lock. Fails if a member other than `member` is still being picked.
+async fn lock_for_pick(services: &Services, fan: &Task, member: Option<&Task>) -> Result<FileLock> {
+    let path = services.home.pick_lock(fan.key);
+    let lock = off_thread(move || FileLock::take(&path)).await?;
+    let is_other_pick = |other: &Task| {
+        member.is_some_and(|it| it.key != other.key)
+            && other
+                .pick()
+                .is_some_and(|pick| pick.clear || other.state().is_active())
+    };
+    match services
+        .store
+        .read(|view| fans::members(view, fan))?
+        .into_iter()
+        .find(is_other_pick)
+    {
+        Some(picked) => Err(Error::AlreadyPicked(picked.id)),
+        None => Ok(lock),
     }
 }
 
-/// Whether it is for the fan itself to pick now.
-pub(crate) fn is_undecided(fan: &Task, members: &[Task]) -> bool {
+/// Whether the fan picks automatically, all its members have ended, and none is picked yet.
+pub(super) fn should_pick_now(fan: &Task, members: &[Task]) -> bool {
     fan.state() == TaskState::Verifying
         && fan.worker.as_ref().is_some_and(|worker| worker.picks)
         && !members
@@ -271,20 +317,27 @@ pub(crate) fn is_undecided(fan: &Task, members: &[Task]) -> bool {
             .any(|it| it.is_picked() || it.state().is_active())
 }
 
-/// Has a member that passed go on to its human gates and, with a `target`, to its merge.
-fn hand_over(change: &Change<'_>, member: &mut Task, target: Option<Target>) -> Result<()> {
+/// Sends a member that passed on to its human gates and, with a `target`, to its merge.
+fn continue_after_pick(
+    change: &Change<'_>,
+    member: &mut Task,
+    target: Option<Target>,
+) -> Result<()> {
     member.worker_mut()?.merge_into = target;
     store::apply(change, member, Event::Merge, "pick")
 }
 
-fn mark(
+fn mark_picked(
     change: &Change<'_>,
     fan: &mut Task,
     mut member: Task,
     pick: Pick,
     why: Option<&str>,
 ) -> Result<()> {
-    for mut other in members(change, fan)?.into_iter().filter(Task::is_picked) {
+    for mut other in fans::members(change, fan)?
+        .into_iter()
+        .filter(Task::is_picked)
+    {
         other.set_pick(None);
         store::save(change, &other)?;
     }
@@ -293,40 +346,91 @@ fn mark(
     let why = why
         .map(|why| format!(", because {}", why.replace('\n', "; ")))
         .unwrap_or_default();
-    news::tell(change, fan, format!("picked {}{why}", member.id.name()))?;
-    follow(change, fan, true)
+    news::add(change, fan, format!("picked {}{why}", member.id.name()))?;
+    fans::follow(change, fan, true)
 }
 
-/// Has a fan that began without `--merge` pick by itself and, with a `target`, merge its pick.
+/// Makes a fan that began without `--merge` pick automatically and, with a `target`, merge its
+/// pick.
 pub(crate) fn pick_from_now_on(
     change: &Change<'_>,
     fan: &mut Task,
     target: Option<&Target>,
 ) -> Result<()> {
-    let picked = members(change, fan)?.into_iter().find(Task::is_picked);
+    let picked = fans::members(change, fan)?
+        .into_iter()
+        .find(Task::is_picked);
     if let (Some(mut picked), Some(target)) = (picked, target) {
         if picked.state().is_active() {
             picked.worker_mut()?.merge_into = Some(target.clone());
-        } else if fan.state() == TaskState::Done && awaits_merge(&picked) {
-            hand_over(change, &mut picked, Some(target.clone()))?;
+        } else if fan.state() == TaskState::Done && picked.awaits_merge() {
+            continue_after_pick(change, &mut picked, Some(target.clone()))?;
         }
         store::save(change, &picked)?;
-        follow(change, fan, picked.state().is_active())?;
+        fans::follow(change, fan, picked.state().is_active())?;
     }
     if fan.state().is_active() {
         let worker = fan.worker_mut()?;
         (worker.picks, worker.merge_into) = (true, target.cloned());
-        follow(change, fan, false)?;
+        fans::follow(change, fan, false)?;
     }
     store::save(change, fan)
 }
 
-/// A merge's advice would lead to a pick that leaves the others.
-fn as_a_pick(error: Error) -> Error {
+/// Rewords a merge's error for a pick. Its own hint names `worker merge`, which would not remove
+/// the other members.
+fn reword_for_pick(error: Error) -> Error {
     match error {
         Error::OnlyUncommitted { id, files } | Error::JudgedWhole { id, files } => {
             Error::PickUncommitted { id, files }
         }
         error => error,
     }
+}
+
+/// The fan that a task is, or is a member of.
+pub(crate) fn fan_of(store: &Store, task: Task) -> Result<Task> {
+    let fan = store
+        .read(|view| fans::parent(view, &task))?
+        .unwrap_or(task);
+    match fan.spec.kind() {
+        TaskKind::Fan(_) => fan.worker().map(drop).map(|()| fan),
+        TaskKind::Agent | TaskKind::Agentless | TaskKind::FanMember | TaskKind::Loop => {
+            Err(Error::NotAFan(fan.id))
+        }
+    }
+}
+
+/// Of these tasks, the fan that was started last.
+pub(crate) fn newest_fan(tasks: Vec<Task>) -> Result<Task> {
+    let fans = tasks.into_iter().filter(Task::has_fanned_out);
+    fans.max_by_key(|fan| fan.attempt.started)
+        .ok_or(Error::NoFan)
+}
+
+/// Waits until none of the fan's members is at work, and gives the best with the reason.
+pub(crate) async fn await_best(
+    services: &Services,
+    fan: &Task,
+    options: &PickOptions,
+) -> Result<(Task, String)> {
+    let command = options
+        .score
+        .as_ref()
+        .or(fan.spec.score.as_ref().map(|it| &it.command));
+    let is_higher_by_task =
+        options.score.is_none() && fan.spec.score.as_ref().is_some_and(|it| it.higher_wins);
+    let score = command.map(|command| Score {
+        command: command.clone(),
+        higher_wins: options.score_higher || is_higher_by_task,
+    });
+    let jury = options.judge.as_deref().map(|model| Jury {
+        model,
+        token_budget: options.judge_budget.unwrap_or(judge::TOKEN_BUDGET),
+        time_limit: options.judge_time_limit.unwrap_or(judge::TIME_LIMIT),
+    });
+    let members = services.store.read(|view| fans::members(view, fan))?;
+    let keys = Vec::from_iter(members.iter().map(|member| member.key));
+    let members = control::until_none_is_active(services, &keys).await?;
+    best(services, fan, members, score.as_ref(), jury.as_ref()).await
 }

@@ -1,33 +1,27 @@
 //! Checking a mission's file, and making a run of it. All is checked before anything is stored.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::time::SystemTime;
 
 use serde::Serialize;
-use st_gates::Variables;
-use st_graph::{Change, SubjectId};
+use st_gates::kdl::Registry;
+use st_graph::{Change, SubjectId, View};
 
-use super::parse::parse;
+use super::declare::{Declarer, work_of};
+use super::parse::parse_missions;
 use super::plan::{Mission, Planned};
-use super::record::Record;
-use super::step::{Role, Step, shown};
-use crate::config::Config;
-use crate::create::WorkOptions;
-use crate::error::{Error, Result};
-use crate::facts::check_subject;
-use crate::gates::read_kdl;
-use crate::machine::TaskState;
-use crate::name::{Id, Name, closest};
-use crate::owns::Owns;
-use crate::project::Project;
-use crate::remote::Machines;
-use crate::runs;
-use crate::store::{self, Scope};
-use crate::task::{GateSpec, Spec};
-use crate::variables::of_mission;
+use crate::config::{self, Config};
+use crate::control::inbox;
+use crate::model::{
+    Declaration, Error, Id, MissionRecord, Name, Result, Role, Spec, closest, count, listed,
+};
+use crate::services::Services;
+use crate::store::{self, Run, Scope, facts, runs};
+use crate::sys::Digest;
+use crate::workspace;
 
-/// Linux passes no longer variable to a program.
+/// Inputs become environment variables, and Linux limits each of those to 128 KiB.
 const LONGEST_INPUT: usize = 120 * 1024;
 
 /// What a mission's file declares.
@@ -42,6 +36,8 @@ pub struct MissionSummary {
     pub inputs: Vec<String>,
     /// Its steps, each after those that it depends on.
     pub steps: Vec<Name>,
+    /// The IDs of the file's other missions, if they were checked too.
+    pub others: Vec<String>,
 }
 
 /// What the caller gives a mission.
@@ -54,130 +50,235 @@ pub struct MissionOptions {
     pub agent: Option<String>,
     /// Snapshot a folder without git although it is past the limits.
     pub any_size: bool,
+    /// Where its work starts and where it is merged.
+    pub branches: workspace::BranchOptions,
+    /// The ID of the mission, in a file that has several.
+    pub mission: Option<String>,
 }
 
-/// Reads a mission and runs nothing. [`Error::Invalid`] has every fault in it.
-pub fn check_mission(file: &Path) -> Result<MissionSummary> {
-    let mission = read(file)?;
-    Ok(MissionSummary {
+/// Of the mission that is `wanted`, or else of the first, once all have been checked.
+pub(crate) fn summarize_mission(
+    registry: &Registry,
+    file: &Path,
+    wanted: Option<&str>,
+) -> Result<MissionSummary> {
+    Ok(summary_of(parse_missions(
+        registry,
+        file,
+        &config::read_kdl(file)?,
+        wanted,
+    )?))
+}
+
+pub(super) fn summary_of(mut missions: Vec<Mission>) -> MissionSummary {
+    let mission = missions.remove(0);
+    let steps = mission
+        .steps
+        .into_iter()
+        .filter(|it| it.step.role != Role::Whole);
+    MissionSummary {
         mission: mission.id,
         state: mission.withheld.unwrap_or_else(|| "ready".to_owned()),
         inputs: mission.inputs.into_iter().map(|it| it.name).collect(),
-        steps: mission.steps.into_iter().map(|it| it.name).collect(),
-    })
+        steps: steps.map(|it| it.name).collect(),
+        others: missions.into_iter().map(|it| it.id).collect(),
+    }
 }
 
-fn read(file: &Path) -> Result<Mission> {
-    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-    Ok(parse(&file.to_string_lossy(), &stem, &read_kdl(file)?)?)
+/// The one mission of `file` that is meant, if it may run.
+pub(super) fn read_ready(
+    registry: &Registry,
+    file: &Path,
+    wanted: Option<&str>,
+) -> Result<Mission> {
+    let mut missions = parse_missions(registry, file, &config::read_kdl(file)?, wanted)?;
+    if missions.len() > 1 {
+        let ids = listed(&Vec::from_iter(missions.iter().map(|it| &it.id)));
+        let why = format!("it has several missions; choose one of {ids} with --mission");
+        return Err(Error::unusable(&file.to_string_lossy(), why));
+    }
+    let mission = missions.remove(0);
+    if let Some(state) = &mission.withheld {
+        let why = format!("its state is {state}; only state=\"ready\" runs");
+        return Err(Error::unusable(&format!("the mission {}", mission.id), why));
+    }
+    Ok(mission)
 }
 
-impl Project {
-    /// Makes a new run of a mission, and has this value act on it from now on. Nothing starts before
-    /// [`Project::run_plan`].
-    ///
-    /// Also says whether the run became the project's current one, which it does unless that has
-    /// unfinished tasks.
-    pub fn open_mission(&mut self, file: &Path, options: &MissionOptions) -> Result<(Name, bool)> {
-        self.coordinator_only()?;
-        let mut mission = read(file)?;
-        if let Some(state) = &mission.withheld {
-            let why = format!("its state is {state}; only state=\"ready\" runs");
-            return Err(Error::unreadable(
-                &format!("the mission {}", mission.id),
-                why,
-            ));
-        }
-        let inputs = match_inputs(&mission, &options.inputs)?;
-        let wanted = self.environment.run.take();
-        let config = self.config()?;
-        let mut template = self.new_spec(&config, &WorkOptions::default())?;
-        template.any_size = options.any_size;
-        self.place_steps(&mut mission, &inputs, &template, &config)?;
-        if mission.steps.iter().any(|step| step.worktree) {
-            self.require_ground(&template)?;
-        }
-        fill_seats(&mut mission, &config, options.agent.as_deref())?;
-        let mut record = Record {
-            whole: add_whole(&mut mission)?,
-            deadline: mission.timeout.map(|limit| SystemTime::now() + limit),
+/// A digest of each step as its file has it, by which a revision tells that from later edits.
+pub(super) type Digests = BTreeMap<Name, String>;
+
+pub(super) fn digests_of(steps: &[Planned]) -> Digests {
+    let digest = |it: &Planned| {
+        Digest::default()
+            .text(&serde_json::to_string(it).unwrap_or_default())
+            .finish()
+    };
+    steps
+        .iter()
+        .map(|it| (it.name.clone(), digest(it)))
+        .collect()
+}
+
+/// A mission that has passed every check, and can be stored as the run that it is named for.
+pub(crate) struct CheckedMission {
+    pub run: Name,
+    record: MissionRecord,
+    most_runs: Option<u32>,
+    documents: BTreeMap<String, String>,
+    digests: Digests,
+    steps: Vec<Declaration>,
+}
+
+impl CheckedMission {
+    /// Reads `file`, and refuses what could not run. Its steps get the folder and the defaults of `template`. Without
+    /// a name, the run gets one that is free now.
+    pub(crate) fn new(
+        services: &Services,
+        config: &Config,
+        mut template: Spec,
+        file: &Path,
+        run: Option<Name>,
+        options: &MissionOptions,
+    ) -> Result<Self> {
+        let mission = read_ready(&services.registry, file, options.mission.as_deref())?;
+        let free_name = || {
+            services
+                .store
+                .read(|view| runs::free_name(view, &mission.id))
+        };
+        let (run, now) = (run.map_or_else(free_name, Ok)?, SystemTime::now());
+        let mut record = MissionRecord {
+            inputs: match_inputs(&mission, &options.inputs)?,
+            whole: whole_of(&mission.steps),
+            deadline: mission.timeout.map(|limit| now + limit),
+            started: Some(now),
+            timeout: mission.timeout,
+            budget: mission.budget,
+            agent: options.agent.clone(),
+            dir: Some(template.dir.clone()),
+            requester: Some(inbox::person(services, None)?),
             id: mission.id,
-            inputs,
             brief: mission.brief,
             baselines: mission.baselines,
-            ..Record::default()
+            observed: mission.observed,
+            ..MissionRecord::default()
         };
-
-        let (run, current) = self.store.write(|change| {
-            let open = Vec::from_iter(TaskState::ALL.into_iter().filter(|it| !it.has_ended()));
-            let current = match self.current_run(change)? {
-                Some(run) => store::list(change, Scope::All, Some(&run.name), &open)?.is_empty(),
-                None => true,
-            };
-            let name = wanted.map_or_else(|| runs::free_name(change, &record.id), Ok)?;
-            let run = self.add_run(change, name, current)?.name;
-            let mut maker = Maker {
-                change,
-                variables: of_mission(&run, Some(&record)),
-                run: &run,
-                template: &template,
-                agent: options.agent.as_deref(),
-                keys: HashMap::new(),
-                work: Vec::new(),
-            };
-            for planned in mission.steps {
-                maker.add(planned, &mut record)?;
-            }
-            record.save(change, &run)?;
-            Ok((run, current))
-        })?;
-        self.environment.run = Some(run.clone());
-        Ok((run, current))
+        template.any_size = options.any_size;
+        let (digests, work) = (digests_of(&mission.steps), work_of(&mission.steps));
+        let declarer = Declarer::new(services, config, template, &run, &record)?;
+        let steps = mission
+            .steps
+            .into_iter()
+            .map(|it| declarer.declare(it, &work));
+        let mut steps = steps.collect::<Result<Vec<_>>>()?;
+        declarer.require_means(&steps)?;
+        steps.iter_mut().for_each(|it| watch(it, &mut record));
+        Ok(Self {
+            run,
+            record,
+            most_runs: mission.most_runs,
+            documents: mission.documents,
+            digests,
+            steps,
+        })
     }
 
-    /// Fills in each step's machine, and refuses one that a step or a gate needs and cannot have.
-    fn place_steps(
-        &self,
-        mission: &mut Mission,
-        inputs: &BTreeMap<String, String>,
-        template: &Spec,
-        config: &Config,
-    ) -> Result<()> {
-        let with = |all: Variables, (name, value)| all.with(format!("input.{name}"), value);
-        let variables = inputs.iter().fold(Variables::new(), with);
-        let (mut wanted, mut needed) = (HashSet::new(), BTreeSet::new());
-        for step in &mut mission.steps {
-            if let Some(name) = &mut step.machine {
-                let machines: Machines = shown(name, &variables).parse()?;
-                step.worktree |= !machines.is_local();
-                if machines.names().len() == 1 || step.fan.is_some() {
-                    needed.extend(machines.names().iter().cloned());
-                }
-                *name = machines.to_string();
-                wanted.insert(machines);
+    /// Refuses one run more than `concurrent-runs` allows in the project.
+    pub(crate) fn require_room(&self, view: &View<'_>, project: &Path) -> Result<()> {
+        let Some(most) = self.most_runs else {
+            return Ok(());
+        };
+        let mut unfinished = Vec::new();
+        for run in runs::runs_of(view, project)? {
+            if runs::mission_of(view, &run.name)?.is_some_and(|it| it.id == self.record.id)
+                && runs::tally(view, &run.name)?
+                    .keys()
+                    .any(|it| !it.has_ended())
+            {
+                unfinished.push(run.name);
             }
         }
-        wanted.iter().try_for_each(|it| config.fleet.require(it))?;
-        let gates = mission
-            .steps
-            .iter()
-            .flat_map(|step| &step.gates)
-            .chain(&mission.gates);
-        let hosted = gates.filter(|text| text.contains("host")).cloned();
-        let all = Spec {
-            gates: hosted.map(GateSpec::Kdl).collect(),
-            ..template.clone()
-        };
-        needed.extend(
-            all.hosts(&variables)?
-                .into_iter()
-                .filter(|host| !host.contains('$')),
-        );
-        self.require_machines(config, needed)
+        match unfinished
+            .first()
+            .filter(|_| unfinished.len() >= most as usize)
+        {
+            None => Ok(()),
+            Some(oldest) => Err(Error::Declined {
+                what: format!(
+                    "the mission {} may have {} at a time, and has {}",
+                    self.record.id,
+                    count(most as usize, "unfinished run"),
+                    listed(&unfinished)
+                ),
+                advice: format!(
+                    "st task run --run {oldest} finishes it, and st run cancel --run {oldest} ends it"
+                ),
+            }),
+        }
+    }
+
+    /// Makes its steps the tasks of its run, which has just been added.
+    pub(crate) fn store(self, change: &Change<'_>) -> Result<()> {
+        let mut keys = HashMap::new();
+        for step in self.steps {
+            add_step(change, &self.run, step, &mut keys)?;
+        }
+        Run::edit(change, &self.run, |record| {
+            record.budget = self.record.budget
+        })?;
+        save_sources(change, &self.run, &self.digests, &self.documents)?;
+        self.record.save(change, &self.run)
     }
 }
 
-fn match_inputs(mission: &Mission, given: &[(String, String)]) -> Result<BTreeMap<String, String>> {
+pub(super) fn whole_of(steps: &[Planned]) -> Option<Name> {
+    let whole = steps.iter().find(|it| it.step.role == Role::Whole);
+    whole.map(|it| it.name.clone())
+}
+
+/// Has the mission's baselines hold back a step that follows no other, and lists it if it waits for predicates.
+pub(super) fn watch(declared: &mut Declaration, record: &mut MissionRecord) {
+    if let Some(step) = &mut declared.spec.step {
+        step.first = declared.needs.is_empty() && !record.baselines.is_empty();
+        if step.is_watched()
+            && (record.revisions.is_none() || !record.watched.contains(&declared.name))
+        {
+            record.watched.push(declared.name.clone());
+        }
+    }
+}
+
+/// `keys` has those of the steps that it needs, and gets its own.
+pub(super) fn add_step(
+    change: &Change<'_>,
+    run: &Name,
+    step: Declaration,
+    keys: &mut HashMap<Name, SubjectId>,
+) -> Result<()> {
+    let deps = Vec::from_iter(step.needs.iter().map(|name| keys[name]));
+    let id = Id::new(run.clone(), step.name.clone());
+    let key = store::insert(change, id, Scope::Plan, &deps, step.spec)?.key;
+    keys.insert(step.name, key);
+    store::set_text(change, key, &step.text)
+}
+
+/// These lie beside the mission's record, which is read far more often.
+pub(super) fn save_sources(
+    change: &Change<'_>,
+    run: &Name,
+    digests: &Digests,
+    documents: &BTreeMap<String, String>,
+) -> Result<()> {
+    let key = Run::named(change, run)?.key;
+    change.set_field(key, "digests", digests)?;
+    Ok(change.set_field(key, "documents", documents)?)
+}
+
+pub(super) fn match_inputs(
+    mission: &Mission,
+    given: &[(String, String)],
+) -> Result<BTreeMap<String, String>> {
     let (mut inputs, mut faults) = (BTreeMap::new(), Vec::new());
     let declared = || mission.inputs.iter().map(|input| input.name.as_str());
     for (name, value) in given {
@@ -192,7 +293,7 @@ fn match_inputs(mission: &Mission, given: &[(String, String)]) -> Result<BTreeMa
             Some(_) if value.len() > LONGEST_INPUT || value.contains('\0') => {
                 faults.push(format!("{name} is not text of up to 120 KiB"));
             }
-            Some(input) if input.resource && check_subject(value).is_err() => {
+            Some(input) if input.resource && facts::check_subject(value).is_err() => {
                 faults.push(format!("{name} must name a subject, like resource/spec"));
             }
             Some(_) => {}
@@ -200,140 +301,9 @@ fn match_inputs(mission: &Mission, given: &[(String, String)]) -> Result<BTreeMa
     }
     let missing = declared().filter(|name| !inputs.contains_key(*name));
     faults.extend(missing.map(|name| format!("{name} is missing: add --input {name}=VALUE")));
-    match faults.is_empty() {
-        true => Ok(inputs),
-        false => Err(Error::Inputs(faults)),
-    }
-}
-
-/// Gives each seat its agent, and refuses one that is not installed before any work is done.
-fn fill_seats(mission: &mut Mission, config: &Config, default: Option<&str>) -> Result<()> {
-    let mut agents = HashSet::new();
-    let elsewhere = mission
-        .steps
-        .iter()
-        .find_map(|step| step.machine.as_ref()?.parse().ok());
-    if default.is_some() {
-        config.reaching(elsewhere.as_ref()).agents(default)?;
-    }
-    for Planned {
-        step, fan, machine, ..
-    } in &mut mission.steps
-    {
-        if step.seats.is_empty() && !step.agentless && (fan.is_none() || default.is_none()) {
-            agents.insert((default.map(String::from), machine.clone()));
-        }
-        for seat in &mut step.seats {
-            let own = seat.subject.rsplit('/').next();
-            let own = own.filter(|name| config.knows_agent(name));
-            seat.agent = seat.agent.take().or(own.or(default).map(String::from));
-            agents.insert((seat.agent.clone(), machine.clone()));
-        }
-    }
-    agents.into_iter().try_for_each(|(agent, machine)| {
-        let machine = machine.map(Machines::try_from).transpose()?;
-        config
-            .reaching(machine.as_ref())
-            .agent(agent.as_deref())
-            .map(drop)
-    })
-}
-
-/// Adds the step that holds the mission's own products and gates, if it has any.
-fn add_whole(mission: &mut Mission) -> Result<Option<Name>> {
-    if mission.gates.is_empty() {
-        return Ok(None);
-    }
-    let (mut name, mut number) = ("mission".parse::<Name>()?, 1);
-    while mission.steps.iter().any(|step| step.name == name) {
-        number += 1;
-        name = format!("mission-{number}").parse()?;
-    }
-    let whole = Planned {
-        name: name.clone(),
-        step: Step {
-            role: Role::Whole,
-            agentless: true,
-            ..Step::default()
-        },
-        needs: Vec::new(),
-        timeout: None,
-        attempts: 1,
-        owns: Vec::new(),
-        worktree: false,
-        fan: None,
-        machine: None,
-        gates: std::mem::take(&mut mission.gates),
-    };
-    let place = (mission.steps).partition_point(|it| it.step.role == Role::Work);
-    mission.steps.insert(place, whole);
-    Ok(Some(name))
-}
-
-/// Turns steps into tasks.
-struct Maker<'a> {
-    change: &'a Change<'a>,
-    run: &'a Name,
-    variables: Variables,
-    template: &'a Spec,
-    agent: Option<&'a str>,
-    keys: HashMap<Name, SubjectId>,
-    /// Every task so far that is not in `finally`.
-    work: Vec<SubjectId>,
-}
-
-impl Maker<'_> {
-    fn add(&mut self, planned: Planned, record: &mut Record) -> Result<()> {
-        let Planned { name, mut step, .. } = planned;
-        let variables = self.variables.clone().with("ST_STEP", name.as_str());
-        let mut deps = Vec::from_iter(planned.needs.iter().map(|(name, _)| self.keys[name]));
-        if step.role != Role::Work {
-            deps.extend(&self.work);
-            deps.sort();
-            deps.dedup();
-        }
-        step.ends = planned.needs.into_iter().collect();
-        step.first = deps.is_empty() && !record.baselines.is_empty();
-        for seat in &mut step.seats {
-            seat.subject = shown(&seat.subject, &variables);
-            seat.model = seat.model.as_ref().map(|model| shown(model, &variables));
-        }
-        if step.is_watched() {
-            record.watched.push(name.clone());
-        }
-        let text = match &step.brief {
-            Some(brief) => brief.prose("", &variables),
-            None => format!("The products and gates of the mission {}.", record.id),
-        };
-        let (role, has_agent) = (step.role, !step.agentless);
-        let defaults = self.template.gates.iter().filter(|_| has_agent).cloned();
-        let agent = self.agent.filter(|_| has_agent && step.seats.is_empty());
-        let here = variables.with("ST_WORKSPACE", ".");
-        let owns = Vec::from_iter(planned.owns.iter().map(|glob| shown(glob, &here)));
-        let owns = match owns.is_empty() {
-            true => owns,
-            false => owns
-                .join(",")
-                .parse::<Owns>()?
-                .anchored(&self.template.dir)?,
-        };
-        let spec = Spec {
-            agent: agent.map(String::from),
-            worktree: planned.worktree,
-            fan: planned.fan,
-            machine: planned.machine.map(Machines::try_from).transpose()?,
-            gates: (defaults.chain(planned.gates.into_iter().map(GateSpec::Kdl))).collect(),
-            attempts: planned.attempts,
-            timeout: planned.timeout,
-            owns,
-            step: Some(step),
-            ..self.template.clone()
-        };
-        let id = Id::new(self.run.clone(), name.clone());
-        let key = store::insert(self.change, id, Scope::Plan, &deps, spec)?.key;
-        store::set_text(self.change, key, &text)?;
-        self.keys.insert(name, key);
-        self.work.extend((role != Role::Finally).then_some(key));
-        Ok(())
+    if faults.is_empty() {
+        Ok(inputs)
+    } else {
+        Err(Error::Inputs(faults))
     }
 }

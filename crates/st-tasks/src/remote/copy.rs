@@ -1,43 +1,47 @@
-//! Keeping a remote worker's worktree and its copy here alike. Each side's changes since they last
-//! agreed are taken over. Where both changed, the worker's count, and the others go to the trash.
+//! Keeping a remote worker's worktree and its copy here in sync. Each side's changes since they
+//! last agreed are taken over. Where both changed, the worker's changes win, and those made here go
+//! to the trash.
 
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use st_worktree::{Checkout, CommitId, Parcel};
+use st_worktree::{Checkout, CommitId, TreeId, WorktreeState};
 
-use super::errands::Salvage;
-use super::link::{Link, Talk};
+use super::connection::{Connection, RemoteCall};
+use super::pending::Salvage;
 use super::wire::{
-    END_OF_ARCHIVE, Furnished, Furnishing, Holding, Request, Word, holding_ref, refs_of,
+    CollectedWork, END_OF_ARCHIVE, Preparation, PreparedWorktree, Request, Response, collected_ref,
+    refs_of,
 };
-use super::{Remote, digest};
-use crate::error::{Error, Result};
-use crate::home::{load_json, save_json};
-use crate::lease::Lease;
-use crate::name::Id;
-use crate::news;
-use crate::project::Project;
-use crate::task::{Presence, Task, Tree};
+use crate::model::{Error, Id, Remote, Result, Stage, Task, Tree, TreeState};
+use crate::services::Services;
+use crate::store::Store;
+use crate::sys::{Digest, FileLock, load_json, save_json};
 
 /// How often the worktree may change between a look at it and the next request.
 const RACES: usize = 5;
 
-/// How the two stood when they were last alike. Filters and ignore rules can make them differ even then.
+/// The state of both worktrees after the last sync. Filters and ignore rules can make them differ
+/// even then.
 #[derive(Debug, Serialize, Deserialize)]
-struct Agreed {
-    post: String,
-    ours: Parcel,
-    theirs: Parcel,
+struct LastSync {
+    #[serde(rename = "post")]
+    remote_home: String,
+    ours: WorktreeState,
+    theirs: WorktreeState,
     /// The launch after whose end the worktree was collected.
     complete: Option<u32>,
     is_set_up: bool,
 }
 
 /// What the copy is to hold, and whether that drops something of `ours`.
-fn reconcile(agreed: &Agreed, ours: &Parcel, theirs: &Parcel) -> (Parcel, bool) {
+fn reconcile(
+    last_sync: &LastSync,
+    ours: &WorktreeState,
+    theirs: &WorktreeState,
+) -> (WorktreeState, bool) {
     fn choose<T: PartialEq + Clone>(
         [was, is]: [&T; 2],
         [theirs_was, theirs]: [&T; 2],
@@ -47,7 +51,7 @@ fn reconcile(agreed: &Agreed, ours: &Parcel, theirs: &Parcel) -> (Parcel, bool) 
         if theirs == theirs_was { is } else { theirs }.clone()
     }
     let (mut next, mut lost, (was, before)) =
-        (theirs.clone(), false, (&agreed.ours, &agreed.theirs));
+        (theirs.clone(), false, (&last_sync.ours, &last_sync.theirs));
     next.head = choose(
         [&was.head, &ours.head],
         [&before.head, &theirs.head],
@@ -67,114 +71,193 @@ fn reconcile(agreed: &Agreed, ours: &Parcel, theirs: &Parcel) -> (Parcel, bool) 
 }
 
 /// The name under `refs/st/` of what was last fetched, which spares the next fetch from sending it again.
-pub(super) fn fetched_ref(post: &str) -> String {
-    format!("copies/{post}")
+pub(super) fn fetched_ref(remote_home: &str) -> String {
+    format!("copies/{remote_home}")
 }
 
-/// The sole right to move work between a post and its copy.
-struct Exchange<'a> {
-    project: &'a Project,
+/// Moves work between a remote worktree and its copy, and holds the lock for doing so.
+pub(super) struct WorktreeSync<'a> {
+    services: &'a Services,
     task: &'a Task,
     remote: &'a Remote,
     tree: &'a Tree,
-    agreed: Option<Agreed>,
-    _turn: Lease,
+    last_sync: Option<LastSync>,
+    _lock: FileLock,
 }
 
-impl Exchange<'_> {
+impl<'a> WorktreeSync<'a> {
+    /// `None` if the worker has no worktree.
+    pub(super) fn begin(
+        services: &'a Services,
+        task: &'a Task,
+        remote: &'a Remote,
+    ) -> Result<Option<Self>> {
+        let Some(tree) = task
+            .worker()?
+            .tree
+            .as_ref()
+            .filter(|it| it.presence != TreeState::Cleaned)
+        else {
+            return Ok(None);
+        };
+        let lock = FileLock::take(&services.home.copy_lock(task.key))?;
+        let last_sync =
+            load_json::<Option<LastSync>>(&services.home.logs(&task.id).last_sync())?.flatten();
+        let last_sync = last_sync.filter(|it| it.remote_home == remote.remote_home);
+        Ok(Some(Self {
+            services,
+            task,
+            remote,
+            tree,
+            last_sync,
+            _lock: lock,
+        }))
+    }
+
+    fn connection(&self) -> Result<Connection> {
+        Connection::to(self.services, &self.remote.machine)
+    }
+
+    /// Tells the machine where the user's branch stands. The first time, it gets the files too.
+    pub(super) fn update_upstream(&mut self) -> Result<()> {
+        if self.last_sync.is_none() {
+            self.align(false)
+        } else {
+            self.prepare(false).map(drop)
+        }
+    }
+
+    /// What the worktree holds, if the setup has yet to run there.
+    pub(super) fn files_before_setup(&self) -> Option<TreeId> {
+        let last_sync = self.last_sync.as_ref().filter(|it| !it.is_set_up)?;
+        Some(last_sync.ours.files.clone())
+    }
+
+    pub(super) fn mark_set_up(&mut self) -> Result<()> {
+        self.last_sync.iter_mut().for_each(|it| it.is_set_up = true);
+        self.save()
+    }
+
+    /// For a copy that is about to be removed.
+    pub(super) fn into_salvage(self) -> Salvage {
+        Salvage {
+            checkout: self.tree.worktree.checkout().clone(),
+            name: self.task.id.to_string(),
+            known: self
+                .last_sync
+                .filter(|_| self.tree.worktree.exists())
+                .map(|it| it.theirs),
+        }
+    }
     fn save(&self) -> Result<()> {
         save_json(
-            &self.project.home.logs(&self.task.id).agreed(),
-            &self.agreed,
+            &self.services.home.logs(&self.task.id).last_sync(),
+            &self.last_sync,
         )
     }
 
-    /// Brings the worker's changes here, and says whether its post is still there.
-    fn collect(&mut self, strict: bool) -> Result<bool> {
-        let Some(agreed) = &mut self.agreed else {
+    /// Brings the worker's changes here, and says whether its remote home still exists.
+    pub(super) fn collect(&mut self, strict: bool) -> Result<bool> {
+        let (connection, remote_home) = (self.connection()?, &self.remote.remote_home);
+        let Some(last_sync) = &mut self.last_sync else {
             return Ok(false);
         };
-        let (link, post) = (self.project.link(&self.remote.machine)?, &self.remote.post);
-        // Before the look, so that a launch that begins after it does not count as collected.
-        let now = self.project.store.task(self.task.key)?;
-        let known = Some(agreed.theirs.clone());
-        let Some(held) = link.ask::<Option<Holding>>(post, &Request::Collect { known, strict })?
+        // Read before the request, so that a launch that begins after it does not count as
+        // collected.
+        let now = self.services.store.task(self.task.key)?;
+        let known = Some(last_sync.theirs.clone());
+        let Some(collected) = connection.ask::<Option<CollectedWork>>(
+            remote_home,
+            &Request::Collect {
+                known,
+                strict,
+                with_hidden: false,
+            },
+        )?
         else {
             return Ok(false);
         };
         let (worktree, name) = (&self.tree.worktree, self.task.id.to_string());
-        if held.parcel != agreed.theirs {
+        if collected.state != last_sync.theirs {
             let checkout = worktree.checkout();
-            link.git(&held.repository, |via| {
-                checkout.fetch(via, &holding_ref(post), &fetched_ref(post))
+            connection.git(&collected.repository, |via| {
+                checkout.fetch(via, &collected_ref(remote_home), &fetched_ref(remote_home))
             })?;
-            let ours = worktree.parcel()?;
-            let (next, drops_ours) = reconcile(agreed, &ours, &held.parcel);
+            let ours = worktree.state()?;
+            let (next, drops_ours) = reconcile(last_sync, &ours, &collected.state);
             if drops_ours {
                 checkout.put_in_trash(&name, &ours, SystemTime::now())?;
-                let told = format!(
+                let line = format!(
                     "was changed both here and on {}; what was here is under refs/st/trash/{name}/",
-                    link.machine.name
+                    connection.machine.name
                 );
-                self.project
-                    .store
-                    .write(|change| news::tell(change, &now, told))?;
+                self.services.store.add_news(&now, line)?;
             }
-            worktree.unpack(&next)?;
-            agreed.ours = match next == held.parcel {
-                true => worktree.parcel()?,
-                false => held.parcel.clone(),
+            worktree.set_state(&next)?;
+            last_sync.ours = if next == collected.state {
+                worktree.state()?
+            } else {
+                collected.state.clone()
             };
-            agreed.theirs = held.parcel;
+            last_sync.theirs = collected.state;
         }
-        let has_run = !held.is_busy && now.stage() != crate::machine::Stage::Working;
-        agreed.complete = now.life().map(|life| life.launch).filter(|_| has_run);
+        let has_run = !collected.is_busy && now.stage() != Stage::Working;
+        last_sync.complete = now
+            .activity()
+            .map(|activity| activity.launch)
+            .filter(|_| has_run);
         self.save().map(|()| true)
     }
 
-    /// Makes the post if need be, and with `files` gives it the copy's changes. It says whether the
-    /// worktree there was as it had been collected.
-    fn furnish(&mut self, files: bool) -> Result<bool> {
+    /// Makes the remote home if need be, and with `files` gives it the copy's changes. It says
+    /// whether the worktree there was as it had been collected.
+    fn prepare(&mut self, files: bool) -> Result<bool> {
         let (task, tree, checkout) = (self.task, self.tree, self.tree.worktree.checkout());
-        let is_new = tree.presence == Presence::Planned && self.agreed.is_none();
-        let ours = match &self.agreed {
-            _ if is_new => Parcel::new(tree.base.clone(), checkout.tree_of(&tree.base)?),
-            Some(agreed) if !files => agreed.ours.clone(),
-            _ => tree.worktree.parcel()?,
+        let is_new = tree.presence == TreeState::Planned && self.last_sync.is_none();
+        let ours = match &self.last_sync {
+            _ if is_new => WorktreeState::new(tree.base.clone(), checkout.tree_of(&tree.base)?),
+            Some(last_sync) if !files => last_sync.ours.clone(),
+            _ => tree.worktree.state()?,
         };
         let differs = !is_new
             && self
-                .agreed
+                .last_sync
                 .as_ref()
-                .is_none_or(|agreed| agreed.ours != ours);
+                .is_none_or(|last_sync| last_sync.ours != ours);
         let worker = task.worker()?;
         let inner = worker
             .dir
             .strip_prefix(tree.worktree.path())
             .unwrap_or("".as_ref());
-        let mut order =
-            self.project
-                .furnishing(checkout, task.id.clone(), inner.into(), tree.base.clone())?;
-        let branch = tree
-            .from_branch
-            .as_deref()
-            .or(checkout.is_shadow().then_some("main"));
+        let mut request = preparation(
+            &self.services.store,
+            checkout,
+            task.id.clone(),
+            inner.into(),
+            tree.base.clone(),
+        )?;
+        let branch = tree.branch_to_merge_into()?;
+        let branch = branch.as_deref().or(checkout.is_shadow().then_some("main"));
         if let Some(branch) = branch {
-            order.upstream = checkout.tip(branch)?.map(|tip| (branch.to_owned(), tip));
+            request.upstream = checkout.tip(branch)?.map(|tip| (branch.to_owned(), tip));
         }
         if differs {
-            order.parcel = Some((ours.clone(), checkout.seal(&ours)?));
+            request.state = Some((ours.clone(), checkout.commit_state(&ours)?));
         }
-        order.expected = self.agreed.as_ref().map(|agreed| agreed.theirs.clone());
-        (order.port, order.warm) = (Some(worker.port), task.spec.warm.clone());
-        let link = self.project.link(&self.remote.machine)?;
-        let Some(furnished) = link.furnish(&self.remote.post, checkout, order)? else {
+        request.expected = self
+            .last_sync
+            .as_ref()
+            .map(|last_sync| last_sync.theirs.clone());
+        (request.port, request.warm) = (Some(worker.port), task.spec.warm.clone());
+        let connection = self.connection()?;
+        let Some(prepared) = connection.prepare(&self.remote.remote_home, checkout, request)?
+        else {
             return Ok(false);
         };
         if differs || is_new {
-            let before = self.agreed.take();
-            self.agreed = Some(Agreed {
-                post: self.remote.post.clone(),
+            let before = self.last_sync.take();
+            self.last_sync = Some(LastSync {
+                remote_home: self.remote.remote_home.clone(),
                 theirs: ours.clone(),
                 ours,
                 complete: before.as_ref().and_then(|it| it.complete),
@@ -182,67 +265,66 @@ impl Exchange<'_> {
             });
             self.save()?;
         }
-        self.project.store.update(task.key, |task, _| {
+        self.services.store.update(task.key, |task, _| {
             let worker = task.worker_mut()?;
-            worker.port = furnished.port;
+            worker.port = prepared.port;
             worker
                 .remote
                 .iter_mut()
-                .for_each(|it| it.dir = Some(furnished.dir.clone()));
+                .for_each(|it| it.dir = Some(prepared.dir.clone()));
             Ok(true)
         })
     }
 
-    fn is_complete(&self) -> bool {
-        let launch = self.task.life().map(|life| life.launch);
-        self.agreed
+    /// Whether all that the latest launch did has been collected.
+    pub(super) fn is_complete(&self) -> bool {
+        let launch = self.task.activity().map(|activity| activity.launch);
+        self.last_sync
             .as_ref()
-            .is_some_and(|agreed| agreed.complete == launch)
+            .is_some_and(|last_sync| last_sync.complete == launch)
     }
 
-    fn align(&mut self, strict: bool) -> Result<()> {
+    /// Syncs in both directions. If it is `strict`, the work has to be fit for gates.
+    pub(super) fn align(&mut self, strict: bool) -> Result<()> {
         for _ in 0..RACES {
             if !self.collect(strict)? {
-                if strict && self.agreed.is_some() && !self.is_complete() {
-                    let link = self.project.link(&self.remote.machine)?;
+                if strict && self.last_sync.is_some() && !self.is_complete() {
+                    let connection = self.connection()?;
                     return Err(
-                        link.failed("the worktree was deleted before its work was collected")
+                        connection.failed("the worktree was deleted before its work was collected")
                     );
                 }
-                self.agreed = None;
+                self.last_sync = None;
             }
-            if self.furnish(true)? {
+            if self.prepare(true)? {
                 return Ok(());
             }
         }
-        Err(self
-            .project
-            .link(&self.remote.machine)?
-            .failed("the worktree keeps changing"))
+        Err(self.connection()?.failed("the worktree keeps changing"))
     }
 }
 
-impl Link {
-    pub(super) fn furnish(
+impl Connection {
+    pub(super) fn prepare(
         &self,
-        post: &str,
+        remote_home: &str,
         checkout: &Checkout,
-        order: Furnishing,
-    ) -> Result<Option<Furnished>> {
-        let (commits, repository) = (order.commits(), order.repository.clone());
-        let talk = self.talk(post, &Request::Furnish(Box::new(order)))?;
-        talk.answer(|talk: &mut Talk, word| match word {
-            Word::LacksCommits => {
-                // Or each worker of a fan would send the whole history.
-                let _turn = Lease::take(&self.file(&repository))?;
+        request: Preparation,
+    ) -> Result<Option<PreparedWorktree>> {
+        let (commits, repository) = (request.commits(), request.repository.clone());
+        let call = self.call(remote_home, &Request::Prepare(Box::new(request)))?;
+        call.answer(|call: &mut RemoteCall, response| match response {
+            Response::LacksCommits => {
+                // One push at a time, or each worker of a fan would send the whole history.
+                let _lock = FileLock::take(&self.file(&repository))?;
                 self.git(&repository, |via| {
-                    checkout.send(via, &refs_of(post), &commits)
+                    checkout.send(via, &refs_of(remote_home), &commits)
                 })?;
-                talk.say(&());
+                call.send(&());
                 Ok(())
             }
-            Word::LacksIncluded => {
-                let mut out = BufWriter::new(talk.input.take().ok_or(Error::Removed)?);
+            Response::LacksIncluded => {
+                let mut out = BufWriter::new(call.input.take().ok_or(Error::Removed)?);
                 match checkout.pack_included(&mut out) {
                     // The next read says why.
                     Err(st_worktree::Error::Io { cause, .. })
@@ -254,170 +336,49 @@ impl Link {
                     .and_then(|()| out.flush());
                 Ok(())
             }
-            word => talk.unexpected(word),
+            response => call.unexpected(response),
         })
     }
 }
 
-impl Project {
-    fn exchange<'a>(&'a self, task: &'a Task) -> Result<Option<Exchange<'a>>> {
-        let tree = task.worker.as_ref().and_then(|worker| worker.tree.as_ref());
-        let (Some(remote), Some(tree)) = (
-            task.remote(),
-            tree.filter(|it| it.presence != Presence::Cleaned),
-        ) else {
-            return Ok(None);
-        };
-        let turn = Lease::take(&self.home.copy_lock(task.key))?;
-        let agreed = load_json::<Option<Agreed>>(&self.home.logs(&task.id).agreed())?.flatten();
-        Ok(Some(Exchange {
-            project: self,
-            agreed: agreed.filter(|agreed| agreed.post == remote.post),
-            task,
-            remote,
-            tree,
-            _turn: turn,
-        }))
-    }
+/// A request for a plain worktree at `base`, to which the caller may add.
+pub(super) fn preparation(
+    store: &Store,
+    checkout: &Checkout,
+    label: Id,
+    inner: PathBuf,
+    base: CommitId,
+) -> Result<Preparation> {
+    let coordinator = coordinator_name(store)?;
+    Ok(Preparation {
+        repository: Digest::default()
+            .text(&coordinator)
+            .path(checkout.common_dir())
+            .finish(),
+        coordinator,
+        mirror_settings: checkout.mirror_settings()?,
+        label,
+        inner,
+        base,
+        upstream: None,
+        state: None,
+        expected: None,
+        port: None,
+        warm: Vec::new(),
+    })
+}
 
-    /// An order for a worktree at `base`, and no more.
-    pub(super) fn furnishing(
-        &self,
-        checkout: &Checkout,
-        label: Id,
-        inner: PathBuf,
-        base: CommitId,
-    ) -> Result<Furnishing> {
-        let coordinator = self.coordinator()?;
-        Ok(Furnishing {
-            repository: digest((&coordinator, checkout.common_dir())),
-            coordinator,
-            habits: checkout.habits()?,
-            label,
-            inner,
-            base,
-            upstream: None,
-            parcel: None,
-            expected: None,
-            port: None,
-            warm: Vec::new(),
-        })
-    }
-
-    /// A name that tells this `ST_HOME` from any other that uses the same machine.
-    pub(super) fn coordinator(&self) -> Result<String> {
-        const SUBJECT: &str = "coordinator";
-        self.store.write(|change| match change.find(SUBJECT)? {
-            Some(subject) => Ok(subject.state),
-            None => {
-                let name = format!("{:08x}", fastrand::u32(..));
-                change.create(SUBJECT, &name, &[])?;
-                Ok(name)
-            }
-        })
-    }
-
-    /// Brings the copy of a remote worker up to date, if its machine is within reach. The user is told if not.
-    pub(crate) fn refresh(&self, task: &Task) -> Result<()> {
-        let Some(remote) = task.remote().filter(|_| task.tree().is_some()) else {
-            return Ok(());
-        };
-        let collect = || {
-            self.exchange(task)?
-                .map_or(Ok(true), |mut it| it.collect(false))
-        };
-        match self.is_worth_trying(task, remote)?.then(collect) {
-            Some(Err(error)) if !error.is_out_of_reach() => return Err(error),
-            Some(Ok(_)) => return Ok(()),
-            _ => {}
+/// A name that tells this `ST_HOME` from any other that uses the same machine.
+pub(super) fn coordinator_name(store: &Store) -> Result<String> {
+    const SUBJECT: &str = "coordinator";
+    store.write(|change| match change.find(SUBJECT)? {
+        Some(subject) => Ok(subject.state),
+        None => {
+            let name = format!("{:08x}", fastrand::u32(..));
+            change.create(SUBJECT, &name, &[])?;
+            Ok(name)
         }
-        let (name, machine) = (task.id.name(), &remote.machine.name);
-        self.show_progress(&format!(
-            "warning: {machine} is out of reach, so this is {name} as it was last collected"
-        ));
-        Ok(())
-    }
-
-    /// Refuses while a remote worker may have work that its copy lacks. It tries the machine in any case.
-    pub(crate) fn require_collected(&self, task: &Task) -> Result<()> {
-        let Some(mut exchange) = self.exchange(task)? else {
-            return Ok(());
-        };
-        match exchange.collect(false) {
-            Err(error) if error.is_out_of_reach() && exchange.is_complete() => Ok(()),
-            collected => collected.map(drop),
-        }
-    }
-
-    /// Whether the copy holds all that the worker's last launch did. So it is for any local worker.
-    pub(crate) fn is_collected(&self, task: &Task) -> Result<bool> {
-        Ok(self.exchange(task)?.is_none_or(|it| it.is_complete()))
-    }
-
-    /// For a remote worker whose copy is about to be removed.
-    pub(crate) fn salvage(&self, task: &Task) -> Result<Option<Salvage>> {
-        Ok(self.exchange(task)?.map(|it| Salvage {
-            checkout: it.tree.worktree.checkout().clone(),
-            name: task.id.to_string(),
-            known: it
-                .agreed
-                .filter(|_| it.tree.worktree.exists())
-                .map(|agreed| agreed.theirs),
-        }))
-    }
-
-    /// Has the post know where the user's branch stands. With `files`, it gets the copy's changes too.
-    pub(super) fn furnish(&self, task: &Task, files: bool) -> Result<()> {
-        match self.exchange(task)? {
-            Some(mut exchange) if files || exchange.agreed.is_none() => exchange.align(false),
-            Some(mut exchange) => exchange.furnish(false).map(drop),
-            None => Ok(()),
-        }
-    }
-
-    /// Collects a remote worker's changes, however long its machine takes to answer.
-    pub(crate) async fn collect(&self, task: &Task) -> Result<()> {
-        let collect = async || {
-            self.exchange(task)?
-                .map_or(Ok(true), |mut it| it.collect(false))
-        };
-        self.persist(task.remote().map(|_| task.key), collect)
-            .await
-            .map(drop)
-    }
-
-    /// Makes a remote worker's two worktrees alike, with the one there set up. If it is `strict`, the
-    /// work has to be fit for gates.
-    pub(crate) async fn align(&self, task: &Task, strict: bool) -> Result<()> {
-        let Some(remote) = task.remote() else {
-            return Ok(());
-        };
-        let align = async || {
-            let mut exchange = self
-                .exchange(task)?
-                .ok_or_else(|| Error::Cleaned(task.id.clone()))?;
-            exchange.align(strict)?;
-            Ok(exchange
-                .agreed
-                .filter(|it| !it.is_set_up)
-                .map(|it| it.ours.files))
-        };
-        let fresh = self.persist(Some(task.key), align).await?;
-        let Some(before) = fresh.filter(|_| task.spec.setup.is_some()) else {
-            return Ok(());
-        };
-        self.set_up_post(task, remote).await?;
-        self.collect(task).await?;
-        self.note_litter(task, &before)?;
-        if let Some(mut exchange) = self.exchange(task)? {
-            exchange
-                .agreed
-                .iter_mut()
-                .for_each(|agreed| agreed.is_set_up = true);
-            exchange.save()?;
-        }
-        Ok(())
-    }
+    })
 }
 
 #[cfg(test)]
@@ -425,19 +386,19 @@ mod tests {
     use super::*;
 
     /// From one digit each for the head, the index and the files.
-    fn parcel(digits: &str) -> Parcel {
+    fn state(digits: &str) -> WorktreeState {
         let id = |at: usize| digits[at..=at].repeat(40);
-        let mut parcel = Parcel::new(id(0).parse().unwrap(), id(2).parse().unwrap());
-        parcel.index = id(1).parse().unwrap();
-        parcel
+        let mut state = WorktreeState::new(id(0).parse().unwrap(), id(2).parse().unwrap());
+        state.index = id(1).parse().unwrap();
+        state
     }
 
     #[test]
     fn each_sides_changes_count_and_only_a_clash_drops_ours() {
-        let agreed = Agreed {
-            post: String::new(),
-            ours: parcel("000"),
-            theirs: parcel("000"),
+        let last_sync = LastSync {
+            remote_home: String::new(),
+            ours: state("000"),
+            theirs: state("000"),
             complete: None,
             is_set_up: true,
         };
@@ -449,8 +410,8 @@ mod tests {
             ("001", "002", "002", true),
             ("100", "200", "200", true),
         ] {
-            let reconciled = reconcile(&agreed, &parcel(ours), &parcel(theirs));
-            assert_eq!(reconciled, (parcel(next), drops), "{ours} and {theirs}");
+            let reconciled = reconcile(&last_sync, &state(ours), &state(theirs));
+            assert_eq!(reconciled, (state(next), drops), "{ours} and {theirs}");
         }
     }
 }

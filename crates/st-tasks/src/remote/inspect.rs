@@ -1,38 +1,33 @@
 //! `st doctor --machine`.
 
-use super::wire::{Request, VERSION};
-use crate::doctor::Finding;
-use crate::error::{Error, Result};
-use crate::project::Project;
+use super::connection::Connection;
+use super::pending::pending_on;
+use super::wire::Request;
+use crate::config::Config;
+use crate::model::{Error, Machine, Result};
+use crate::services::Services;
+use crate::sys::Finding;
 
-impl Project {
-    /// As [`Self::doctor`], for another machine. It can take workers if all that is
-    /// [`essential`](field@Finding::essential) is there.
-    pub fn doctor_of(&self, machine: &str) -> Result<Vec<Finding>> {
-        self.coordinator_only()?;
-        let config = self.config()?;
-        let Some(machine) = config.fleet.machine(machine)? else {
-            return Ok(self.doctor());
-        };
-        let link = self.link(&machine)?;
-        let reached = Finding::essential("ssh", Ok(link.machine.destination.clone()));
-        let mut findings =
-            match link.ask_stranger::<Vec<Finding>>(&Request::Examine(config.all_agents())) {
-                Ok(theirs) => [
-                    vec![reached, Finding::essential("st", Ok(VERSION.to_owned()))],
-                    theirs,
-                ]
-                .concat(),
-                Err(Error::Unreachable { why, .. }) => vec![Finding::essential("ssh", Err(why))],
-                Err(Error::Unfit { why, .. } | Error::OnMachine { why, .. }) => {
-                    vec![reached, Finding::essential("st", Err(why))]
-                }
-                Err(error) => return Err(error),
-            };
-        let errands = self.errands_for(&machine.name)?;
-        findings.extend(
-            (!errands.is_empty()).then(|| Finding::new("errands", Err(errands.join("; ")))),
-        );
-        Ok(findings)
-    }
+pub(crate) fn inspect_machine(
+    services: &Services,
+    config: &Config,
+    machine: &Machine,
+) -> Result<Vec<Finding>> {
+    let connection = Connection::to(services, machine)?;
+    let (transport, request) = (&connection.transport, Request::Examine(config.all_agents()));
+    let reached = Finding::essential(transport.name(), Ok(transport.address().to_owned()));
+    let mut findings = match connection.ask_first::<Vec<Finding>>(&request) {
+        Ok((version, theirs)) => {
+            [vec![reached, Finding::essential("st", Ok(version))], theirs].concat()
+        }
+        Err(Error::Unreachable { why, .. }) => vec![Finding::essential(transport.name(), Err(why))],
+        Err(Error::Unfit { why, .. } | Error::OnMachine { why, .. }) => {
+            vec![reached, Finding::essential("st", Err(why))]
+        }
+        Err(error) => return Err(error),
+    };
+    let pending = pending_on(&services.store, &machine.name)?;
+    findings
+        .extend((!pending.is_empty()).then(|| Finding::new("errands", Err(pending.join("; ")))));
+    Ok(findings)
 }

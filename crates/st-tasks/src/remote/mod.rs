@@ -1,67 +1,67 @@
-//! Workers and gates on other machines, reached with the user's own `ssh`.
+//! Workers and gates on other machines.
 //!
-//! The task, its supervisor and every decision stay here. Over there, `st` keeps a *post* for each worker
-//! and for each piece of work that a gate is sent to: a worktree, and the detached processes that run in
-//! it. The worker has a worktree here too, its *copy*, so diffs, merges and the trash work as for any other.
+//! The task, its supervisor and every decision stay here. Over there, `st` keeps a *remote home* for each
+//! worker and for each piece of work that a gate is sent to: a worktree, and the detached processes that
+//! run in it. The worker has a worktree here too, its *copy*, so diffs, merges and the trash work as for
+//! any other.
 //!
 //! Every request can be repeated, so whoever loses the connection only has to ask again.
 
-mod attendance;
+mod agent;
+mod connection;
+mod contact;
 mod copy;
-mod errands;
-mod fleet;
+mod executor;
+mod gates;
+mod home;
 mod inspect;
-mod link;
 mod notes;
-mod placing;
-mod post;
-mod requests;
-mod venue;
+mod pending;
+mod slots;
+mod ssh;
+#[cfg(test)]
+pub(crate) mod testing;
+mod transport;
 mod wire;
 
-use std::path::PathBuf;
+use self::executor::RemoteExecutor;
+use self::gates::RemoteGates;
+pub use self::home::{relay, serve_machine};
+pub(crate) use self::inspect::inspect_machine;
+pub(crate) use self::pending::ensure_retries;
+pub(crate) use self::slots::{MachineFinder, MachineSlot, SlotUsage};
+pub use self::wire::Relayed;
+use crate::agent::LocalExecutor;
+use crate::model::{LOCAL, Task};
+use crate::services::{Executor, Executors, GateExecutor, GateOwner, Services, Work};
+use crate::verify::LocalGates;
 
-use serde::{Deserialize, Serialize};
+/// This machine, and those that the user can reach.
+pub(crate) struct AllMachines;
 
-pub(crate) use self::attendance::Attendance;
-pub(crate) use self::errands::Errand;
-pub use self::fleet::Machines;
-pub(crate) use self::fleet::{Fleet, LOCAL, Machine};
-pub(crate) use self::notes::Receipt;
-pub(crate) use self::placing::{Berth, Greetings, Usage};
-pub use self::post::{Relayed, relay, serve_machine};
-pub(crate) use self::venue::{Benches, Venues};
-use crate::task::Task;
-
-/// Where a worker or a gate is sent. Part of the format on disk.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Remote {
-    pub machine: Machine,
-    /// The name of its post, which no other ever has.
-    post: String,
-    /// Its folder there, once that is made.
-    pub dir: Option<PathBuf>,
-}
-
-impl Remote {
-    pub(crate) fn new(machine: Machine) -> Self {
-        Self {
-            machine,
-            post: format!("{:016x}", fastrand::u64(..)),
-            dir: None,
+impl Executors for AllMachines {
+    fn for_worker<'a>(&self, services: &'a Services, task: &'a Task) -> Box<dyn Executor + 'a> {
+        match task.remote() {
+            Some(remote) => Box::new(RemoteExecutor {
+                services,
+                task,
+                remote,
+            }),
+            None => Box::new(LocalExecutor { services, task }),
         }
     }
-}
 
-impl Task {
-    pub(crate) fn remote(&self) -> Option<&Remote> {
-        self.worker.as_ref()?.remote.as_ref()
+    fn for_gates<'a>(
+        &self,
+        services: &'a Services,
+        host: &str,
+        owner: GateOwner<'a>,
+        work: Work<'a>,
+    ) -> Box<dyn GateExecutor + 'a> {
+        if host == LOCAL {
+            Box::new(LocalGates::new(services, owner, work))
+        } else {
+            Box::new(RemoteGates::new(services, host, owner, work))
+        }
     }
-}
-
-/// A short name for a file or a folder. It may differ in another version of `st`.
-fn digest(of: impl std::hash::Hash) -> String {
-    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(of);
-    format!("{hash:016x}")
 }

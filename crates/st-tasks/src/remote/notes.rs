@@ -1,66 +1,22 @@
-//! Taking what a remote worker said and tried into the graph. Each note counts once: its number is
-//! recorded in the transaction that acts on it.
+//! Recording a remote worker's commands, news and refused writes in the graph. Each note counts
+//! once: its number is recorded in the transaction that acts on it.
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use st_graph::{Change, SubjectId, View};
+use st_graph::SubjectId;
 
-use super::Relayed;
-use super::link::Talk;
-use super::wire::{Access, CALL, Call, Note, Reply, Word};
-use crate::error::{Doing, Error, Result};
-use crate::machine::Stage;
-use crate::project::Project;
-use crate::task::Task;
-use crate::{news, owns, store};
+use super::connection::RemoteCall;
+use super::contact::note_contact;
+use super::wire::{Access, CALL, Note, NoteReply, Relayed, Response, WorkerCall};
+use crate::model::{IoContext, Receipt, Result, Stage, Task, headline};
+use crate::ownership;
+use crate::services::Services;
+use crate::store::{self, Store, news};
+use crate::sys::{Topic, relative};
 
-/// Goes with a command that is run here for a remote worker.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Receipt {
-    post: String,
-    seq: u64,
-    launch: u32,
-    handed: u32,
-}
-
-impl Receipt {
-    pub(crate) const VARIABLE: &str = "ST_RECEIPT";
-
-    /// Refuses a command that has been carried out already.
-    pub(crate) fn take(&self, change: &Change<'_>, key: SubjectId) -> Result<()> {
-        match hear(change, key, &self.post, self.seq)? {
-            true => Ok(()),
-            false => Err(Error::Belated),
-        }
-    }
-
-    /// Refuses a report from before the worker's latest launch or message.
-    pub(crate) fn require_current(&self, task: &Task) -> Result<()> {
-        let life = &task.worker()?.life;
-        match self.launch == life.launch && self.handed >= life.handed {
-            true => Ok(()),
-            false => Err(Error::Belated),
-        }
-    }
-}
-
-fn is_heard(view: &View<'_>, key: SubjectId, post: &str, seq: u64) -> Result<bool> {
-    Ok(view.field::<u64>(key, &format!("heard/{post}"))? >= Some(seq))
-}
-
-/// Records the note's number, and says whether it is new.
-fn hear(change: &Change<'_>, key: SubjectId, post: &str, seq: u64) -> Result<bool> {
-    let is_new = !is_heard(change, key, post, seq)?;
-    if is_new {
-        change.set_field(key, &format!("heard/{post}"), &seq)?;
-    }
-    Ok(is_new)
-}
-
-fn refusal(why: &str) -> Reply {
+fn refusal(why: &str) -> NoteReply {
     Some(Relayed {
         code: 1,
         out: String::new(),
@@ -68,130 +24,150 @@ fn refusal(why: &str) -> Reply {
     })
 }
 
-impl Project {
-    /// Deals with the words that any long request may bring. A gate that is checked by itself has no `key`.
-    pub(super) fn hear(
-        &self,
-        key: Option<SubjectId>,
-        post: &str,
-        talk: &mut Talk,
-        word: Word,
-    ) -> Result<()> {
-        let reply = match (word, key) {
-            (Word::Here, Some(key)) if self.is_supervisor => return self.note_contact(key, None),
-            (Word::Here, _) => return Ok(()),
-            (Word::Note(note), Some(key)) if note.kind == CALL => self.run_call(key, post, note)?,
-            (Word::Note(note), Some(key)) => self.take_note(key, post, note).map(|()| None)?,
-            (Word::Note(_), None) => refusal("this gate belongs to no task"),
-            (word, _) => return talk.unexpected(word),
-        };
-        talk.say(&reply);
-        Ok(())
-    }
+/// Deals with the responses that any streaming request may bring. A gate that is checked by itself
+/// has no `key`.
+pub(super) fn take_response(
+    services: &Services,
+    key: Option<SubjectId>,
+    remote_home: &str,
+    remote_call: &mut RemoteCall,
+    response: Response,
+) -> Result<()> {
+    let reply = match (response, key) {
+        (Response::Here, Some(key)) if services.is_supervisor() => {
+            return note_contact(&services.store, key, None);
+        }
+        (Response::Here, _) => return Ok(()),
+        (Response::Note(note), Some(key)) if note.kind == CALL => {
+            run_call(services, key, remote_home, note)?
+        }
+        (Response::Note(note), Some(key)) => {
+            take_note(&services.store, key, remote_home, note).map(|()| None)?
+        }
+        (Response::Note(_), None) => refusal("this gate belongs to no task"),
+        (response, _) => return remote_call.unexpected(response),
+    };
+    remote_call.send(&reply);
+    Ok(())
+}
 
-    fn take_note(&self, key: SubjectId, post: &str, Note { seq, kind, data }: Note) -> Result<()> {
-        self.store.write(|change| {
-            let task = store::load_key(change, key)?;
-            let (here, there) = (
-                &task.worker()?.dir,
-                task.remote().and_then(|it| it.dir.as_ref()),
-            );
-            let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
-            match (&*kind, there) {
-                _ if !hear(change, key, post, seq)? => Ok(()),
-                ("news", _) => news::tell(change, &task, text(&data["text"])),
-                ("refusal", _) => {
-                    let layer = serde_json::from_value(data["layer"].clone())
-                        .map_err(st_graph::Error::from)?;
-                    owns::record_refusal(change, &task, &here.join(text(&data["path"])), layer)
-                }
-                ("stray", Some(there)) => {
-                    let path = here.join(owns::relative(&PathBuf::from(text(&data)), there));
-                    Ok(change.note(key, "stray", &path.to_string_lossy())?)
-                }
-                _ => Ok(()),
+fn take_note(
+    store: &Store,
+    key: SubjectId,
+    remote_home: &str,
+    Note { seq, kind, data }: Note,
+) -> Result<()> {
+    store.write(|change| {
+        let task = store::load_key(change, key)?;
+        let (here, there) = (
+            &task.worker()?.dir,
+            task.remote().and_then(|it| it.dir.as_ref()),
+        );
+        let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
+        match (&*kind, there) {
+            _ if !store::take_note_once(change, key, remote_home, seq)? => Ok(()),
+            ("news", _) => news::add(change, &task, text(&data["text"])),
+            ("refusal", _) => {
+                let layer =
+                    serde_json::from_value(data["layer"].clone()).map_err(st_graph::Error::from)?;
+                ownership::record_refusal(change, &task, &here.join(text(&data["path"])), layer)
             }
-        })
-    }
-
-    /// Runs the command as the worker would have here, with the same limits.
-    fn run_call(&self, key: SubjectId, post: &str, note: Note) -> Result<Reply> {
-        let call = serde_json::from_value::<Call>(note.data).ok();
-        let Some((access, call)) = call.and_then(|call| Some((Access::of(&call.args)?, call)))
-        else {
-            return Ok(refusal("a worker on another machine cannot run that"));
-        };
-        let was_heard = || self.store.read(|view| is_heard(view, key, post, note.seq));
-        if was_heard()? {
-            return Ok(None);
-        }
-        let task = self.once_handed(key, &call)?;
-        let receipt = Receipt {
-            post: post.to_owned(),
-            seq: note.seq,
-            launch: call.launch,
-            handed: call.handed,
-        };
-        let mut command = Command::new(&self.environment.program);
-        command
-            .args(&call.args)
-            .current_dir("/")
-            .env("ST_HOME", self.home.root())
-            .env("ST_CONFIG", &self.environment.config_file)
-            .env("ST_RUN", task.id.run().as_str())
-            .env("ST_WORKER", task.id.to_string())
-            .env(
-                Receipt::VARIABLE,
-                serde_json::to_string(&receipt).map_err(st_graph::Error::from)?,
-            )
-            .stdin(Stdio::null());
-        let output = command.output().at("start", &self.environment.program)?;
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        let code = output
-            .status
-            .code()
-            .and_then(|code| u8::try_from(code).ok());
-        let answer = Relayed {
-            code: code
-                .ok_or_else(|| std::io::Error::other(output.status.to_string()))
-                .doing("pass a command on")?,
-            out: text(&output.stdout),
-            err: text(&output.stderr),
-        };
-        if answer.code != 0 && access == Access::Writes {
-            // The worker may be past hearing of it.
-            let told = format!(
-                "a command of its own was refused: {}",
-                crate::text::headline(&answer.err)
-            );
-            let is_new = self.store.write(|change| {
-                let is_new = hear(change, key, post, note.seq)?;
-                is_new
-                    .then(|| news::tell(change, &store::load_key(change, key)?, told))
-                    .transpose()
-            })?;
-            return Ok(is_new.map(|()| answer));
-        }
-        Ok(Some(answer))
-    }
-
-    /// An agent can act on a message before the supervisor has recorded that it took it.
-    fn once_handed(&self, key: SubjectId, call: &Call) -> Result<Task> {
-        loop {
-            let task = self.store.task(key)?;
-            let life = &task.worker()?.life;
-            let is_ahead = match task.stage() {
-                Stage::Due => {
-                    call.handed > life.handed || (life.resume && life.messages.is_empty())
-                }
-                Stage::Working => call.handed > life.handed,
-                _ => false,
-            };
-            if !is_ahead || call.launch != life.launch || !self.is_supervisor {
-                return Ok(task);
+            ("stray", Some(there)) => {
+                let path = here.join(relative(&PathBuf::from(text(&data)), there));
+                Ok(change.note(key, "stray", &path.to_string_lossy())?)
             }
-            self.store.bells.ring(crate::bell::Topic::Task(key));
-            std::thread::sleep(Duration::from_millis(50));
+            _ => Ok(()),
         }
+    })
+}
+
+/// Runs the command as the worker would have here, with the same limits.
+fn run_call(
+    services: &Services,
+    key: SubjectId,
+    remote_home: &str,
+    note: Note,
+) -> Result<NoteReply> {
+    let call = serde_json::from_value::<WorkerCall>(note.data).ok();
+    let Some((access, call)) = call.and_then(|call| Some((Access::of(&call.args)?, call))) else {
+        return Ok(refusal("a worker on another machine cannot run that"));
+    };
+    let was_handled = || {
+        services
+            .store
+            .read(|view| store::is_note_taken(view, key, remote_home, note.seq))
+    };
+    if was_handled()? {
+        return Ok(None);
+    }
+    let task = wait_for_message_count(services, key, &call)?;
+    let receipt = Receipt {
+        remote_home: remote_home.to_owned(),
+        seq: note.seq,
+        launch: call.launch,
+        messages_taken: call.messages_taken,
+    };
+    let mut command = Command::new(&services.program);
+    command
+        .args(&call.args)
+        .current_dir("/")
+        .env("ST_HOME", services.home.root())
+        .env("ST_CONFIG", &services.config_file)
+        .env("ST_RUN", task.id.run().as_str())
+        .env("ST_WORKER", task.id.to_string())
+        .env(
+            Receipt::VARIABLE,
+            serde_json::to_string(&receipt).map_err(st_graph::Error::from)?,
+        )
+        .stdin(Stdio::null());
+    let output = command.output().at("start", &services.program)?;
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    let code = output
+        .status
+        .code()
+        .and_then(|code| u8::try_from(code).ok());
+    let answer = Relayed {
+        code: code
+            .ok_or_else(|| std::io::Error::other(output.status.to_string()))
+            .doing("pass a command on")?,
+        out: text(&output.stdout),
+        err: text(&output.stderr),
+    };
+    if answer.code != 0 && access == Access::Writes {
+        // The worker may have stopped waiting for the reply, so the refusal goes into its history.
+        let line = format!(
+            "a command of its own was refused: {}",
+            headline(&answer.err)
+        );
+        let is_new = services.store.write(|change| {
+            let is_new = store::take_note_once(change, key, remote_home, note.seq)?;
+            is_new
+                .then(|| news::add(change, &store::load_key(change, key)?, line))
+                .transpose()
+        })?;
+        return Ok(is_new.map(|()| answer));
+    }
+    Ok(Some(answer))
+}
+
+/// Waits until the supervisor has recorded the messages that the agent took before this call. The
+/// agent can act on a message sooner than that.
+fn wait_for_message_count(services: &Services, key: SubjectId, call: &WorkerCall) -> Result<Task> {
+    loop {
+        let task = services.store.task(key)?;
+        let activity = &task.worker()?.activity;
+        let is_ahead = match task.stage() {
+            Stage::Due => {
+                call.messages_taken > activity.messages_taken
+                    || (activity.resume && activity.messages.is_empty())
+            }
+            Stage::Working => call.messages_taken > activity.messages_taken,
+            _ => false,
+        };
+        if !is_ahead || call.launch != activity.launch || !services.is_supervisor() {
+            return Ok(task);
+        }
+        services.store.notifier.notify(Topic::Task(key));
+        std::thread::sleep(Duration::from_millis(50));
     }
 }

@@ -1,5 +1,5 @@
-//! What two `st` of one version say to each other: a line of JSON at a time, on the standard streams
-//! of an `ssh` command.
+//! What two `st` of one protocol say to each other: a line of JSON at a time, on the streams of a
+//! [`Transport`](super::transport::Transport).
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufRead, Write};
@@ -9,73 +9,72 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use st_agents::{Agent, Exit, Pane, Tokens};
-use st_worktree::{CommitId, Habits, Parcel};
+use st_agents::{Agent, Exit, Host, Pane, Tokens};
+use st_graph::View;
+use st_worktree::{CommitId, MirrorSettings, WorktreeState};
 
-use crate::machine::Progress;
-use crate::mission::Record;
-use crate::models::ModelTable;
-use crate::name::Id;
-use crate::task::{AgentSetup, Attempt, Life, Spec};
+use crate::config::ModelTable;
+use crate::model::{
+    Activity, AgentSetup, Attempt, Id, MissionRecord, Progress, Result, Spec, Task, cut,
+};
+use crate::ownership;
+use crate::services::{Borrow, Caution};
+use crate::store::{self, runs};
 
-pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The version of the protocol, which is the first argument of every command on the other machine. Releases
+/// of `st` that have the same one work together. It changes only when a message stops being understood.
+pub(super) const PROTOCOL: &str = "0.1.0";
+
+/// The exit code of an `st` that is asked to speak another protocol.
+pub(super) const OTHER_PROTOCOL: u8 = 78;
 
 pub(super) const END_OF_ARCHIVE: &str = "st: the end of the archive\n";
 
-pub(super) fn write(out: &mut dyn Write, message: &impl Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(message)?;
-    line.push(b'\n');
-    out.write_all(&line).and_then(|()| out.flush())
-}
-
-/// `None` at the end, also if that came in mid-line. An error of the kind `InvalidData` quotes the line.
-pub(super) fn read<T: DeserializeOwned>(input: &mut dyn BufRead) -> io::Result<Option<T>> {
-    let mut line = Vec::new();
-    input.read_until(b'\n', &mut line)?;
-    if !line.ends_with(b"\n") {
-        return Ok(None);
-    }
-    let quoted = |_| {
-        let start = crate::text::cut(String::from_utf8_lossy(&line).trim(), 200);
-        io::Error::new(io::ErrorKind::InvalidData, start)
-    };
-    serde_json::from_slice(&line).map(Some).map_err(quoted)
-}
-
-/// Each says what it is answered with.
+/// What the coordinator asks of the other machine.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Request {
-    /// With a [`Greeting`].
+    /// Answered with a [`MachineInfo`].
     Greet(Vec<Agent>),
-    /// With findings.
+    /// Answered with the findings for `st doctor`.
     Examine(Vec<Agent>),
-    /// With a [`Furnished`], or nothing if the worktree no longer holds what was expected.
-    Furnish(Box<Furnishing>),
-    /// With a [`Holding`], or nothing if there is no such post. If it is `strict`, half a merge is an error.
+    /// Answered with a [`PreparedWorktree`], or nothing if the worktree no longer holds what was
+    /// expected.
+    #[serde(rename = "Furnish")]
+    Prepare(Box<Preparation>),
+    /// Answered with a [`CollectedWork`], or nothing if there is no such remote home. With
+    /// `strict`, an unfinished merge in the worktree is an error.
     Collect {
-        known: Option<Parcel>,
+        known: Option<WorktreeState>,
         strict: bool,
+        /// The ignored files that the worker wrote count among its files, for the trash.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        with_hidden: bool,
     },
-    /// With a launch's standing, output and notes, until it is over. With an order, that is started unless it has been.
+    /// Streams a launch's status, output and notes until it is over. With a `launch_request`, it
+    /// first starts the launch if need be.
     Attend {
         launch: u32,
-        order: Option<Box<Order>>,
-        terms: Terms,
+        #[serde(rename = "order")]
+        launch_request: Option<Box<LaunchRequest>>,
+        #[serde(rename = "terms")]
+        ownership: Ownership,
         offset: u64,
     },
-    /// With whether the agent in a window took the messages. `first` counts those that it was handed before.
+    /// Answered with whether the agent in a window took the messages. `first` counts those that it
+    /// took before, so that a repeated request delivers none twice.
     Send {
         launch: u32,
         first: Option<u32>,
         texts: Vec<String>,
         time_left: Option<Duration>,
     },
-    Bound(Terms),
-    /// With the text in a launch's window, if it has one.
+    /// Changes what the worker owns.
+    Bound(Ownership),
+    /// Answered with the text in a launch's window, if it has one.
     Screen(u32),
-    /// With notes, and then the outcome; or nothing, if the job was called off.
+    /// Streams notes, and is answered with the outcome, or nothing if the job was cancelled.
     Run(Box<Job>),
-    /// With an answer.
+    /// Answered with what the reading agent said, for `worker ask`.
     Ask {
         replica: Box<Replica>,
         agent: AgentSetup,
@@ -84,41 +83,49 @@ pub(super) enum Request {
     },
     /// Ends the launches up to this one, and any job.
     Stop(u32),
+    /// Removes the remote home, with its worktree.
     Remove,
 }
 
 /// What the other machine says.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Word {
+pub(super) enum Response {
     Done(Value),
     Failed(String),
-    /// A long request has been heard.
+    /// It speaks this other protocol, and ends. Every protocol has to keep this message as it is.
+    Protocol(String),
+    /// A streaming request has arrived, which shows that the machine is within reach.
     Here,
     /// It waits for `null`, once the commits have been pushed.
     LacksCommits,
     /// It waits for an archive of the `.worktreeinclude` files.
     LacksIncluded,
-    /// It waits for a [`Reply`].
+    /// It waits for a [`NoteReply`].
     Note(Note),
-    Standing(Standing),
+    #[serde(rename = "Standing")]
+    LaunchStatus(Box<LaunchStatus>),
     /// This many bytes of the agent's log follow.
     Output(u64),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Greeting {
+pub(super) struct MachineInfo {
     pub git: Result<String, String>,
     pub has_tmux: bool,
     /// Those of the agents asked about that are installed.
     pub agents: BTreeSet<String>,
+    /// The first release would take such an agent for a plain command.
+    #[serde(default)]
+    pub knows_acp: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Furnishing {
+pub(super) struct Preparation {
     /// Tells one `ST_HOME` from all others.
     pub coordinator: String,
     pub repository: String,
-    pub habits: Habits,
+    #[serde(rename = "habits")]
+    pub mirror_settings: MirrorSettings,
     /// Names the worktree and its branch.
     pub label: Id,
     /// The task's folder, from the top.
@@ -127,18 +134,19 @@ pub(super) struct Furnishing {
     /// The user's branch, for the worker to merge.
     pub upstream: Option<(String, CommitId)>,
     /// What the worktree is to hold, with the commit that reaches it, unless it is to stay as it is.
-    pub parcel: Option<(Parcel, CommitId)>,
-    pub expected: Option<Parcel>,
+    #[serde(rename = "parcel")]
+    pub state: Option<(WorktreeState, CommitId)>,
+    pub expected: Option<WorktreeState>,
     pub port: Option<u16>,
     pub warm: Vec<String>,
 }
 
-impl Furnishing {
+impl Preparation {
     pub(super) fn commits(&self) -> Vec<CommitId> {
         let upstream = self.upstream.iter().map(|(_, tip)| tip);
-        let sealed = self.parcel.iter().map(|(_, commit)| commit);
+        let state_commit = self.state.iter().map(|(_, commit)| commit);
         upstream
-            .chain(sealed)
+            .chain(state_commit)
             .chain([&self.base])
             .cloned()
             .collect()
@@ -146,27 +154,28 @@ impl Furnishing {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Furnished {
+pub(super) struct PreparedWorktree {
     pub dir: PathBuf,
     pub port: u16,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Holding {
+pub(super) struct CollectedWork {
     /// Unless it was known, it can be fetched from `repository`.
-    pub parcel: Parcel,
+    #[serde(rename = "parcel")]
+    pub state: WorktreeState,
     pub repository: String,
     /// An agent is there, and may change it.
     pub is_busy: bool,
 }
 
-/// The name under `refs/st/` of a twin for all that belongs to a post.
-pub(super) fn refs_of(post: &str) -> String {
-    format!("posts/{post}")
+/// The prefix under `refs/st/`, in the mirror, of the refs that belong to a remote home.
+pub(super) fn refs_of(remote_home: &str) -> String {
+    format!("posts/{remote_home}")
 }
 
-pub(super) fn holding_ref(post: &str) -> String {
-    format!("{}/holding", refs_of(post))
+pub(super) fn collected_ref(remote_home: &str) -> String {
+    format!("{}/holding", refs_of(remote_home))
 }
 
 /// As much of a task as its agent, its setup and its gates get to see.
@@ -179,16 +188,18 @@ pub(super) struct Replica {
     pub agent: Option<AgentSetup>,
     pub seat: Option<String>,
     pub in_window: bool,
-    pub life: Life,
+    #[serde(rename = "life")]
+    pub activity: Activity,
     pub text: String,
-    pub mission: Option<Record>,
-    pub terms: Terms,
+    pub mission: Option<MissionRecord>,
+    #[serde(rename = "terms")]
+    pub ownership: Ownership,
 }
 
 /// Who owns what.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Terms {
-    /// The coordinator's log position, so that a late request undoes nothing.
+pub(super) struct Ownership {
+    /// The coordinator's log position, so that a delayed request cannot undo a newer one.
     pub version: u64,
     pub owns: Vec<String>,
     /// Each with its folder, from the top, and its patterns.
@@ -196,7 +207,7 @@ pub(super) struct Terms {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Order {
+pub(super) struct LaunchRequest {
     pub replica: Replica,
     /// What its dependencies reported.
     pub reports: Option<String>,
@@ -213,21 +224,39 @@ pub(super) struct Job {
     /// The commit that a judge counts the change from.
     pub base: Option<CommitId>,
     pub models: BTreeMap<String, ModelTable>,
+    #[serde(default)]
+    pub caution: Caution,
+    /// For a fresh checkout: the worker's folder on that machine, and what to take from it.
+    #[serde(default)]
+    pub lender: Option<(PathBuf, Borrow)>,
 }
 
-/// All there is to know about a launch. Unlike its events, this can be told any number of times.
+/// All there is to know about a launch. Unlike its events, this can be sent again after a lost
+/// connection.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Standing {
+pub(super) struct LaunchStatus {
     pub phase: Phase,
     /// How often it has gone to work.
     pub turns: u32,
     pub session: Option<String>,
     pub tokens: Tokens,
     pub said: Option<String>,
-    /// Without the stretch that it is at.
+    /// Its working time, not counting the current turn.
     pub worked: Duration,
     pub is_out_of_time: bool,
     pub pane: Option<Pane>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retrying: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_background: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interruption: Option<st_agents::Interruption>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -247,7 +276,7 @@ impl Phase {
     }
 }
 
-/// An entry of a post's log that belongs in the coordinator's graph.
+/// An entry of a remote home's log that belongs in the coordinator's graph.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Note {
     pub seq: u64,
@@ -255,16 +284,17 @@ pub(super) struct Note {
     pub data: Value,
 }
 
-/// The kind of note whose data is a [`Call`].
+/// The kind of note whose data is a [`WorkerCall`].
 pub(super) const CALL: &str = "call";
 
 /// An `st` command that was given inside a remote worker.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Call {
+pub(super) struct WorkerCall {
     pub args: Vec<String>,
     pub launch: u32,
     /// How many messages its agent had been handed.
-    pub handed: u32,
+    #[serde(rename = "handed")]
+    pub messages_taken: u32,
 }
 
 /// Whether a command that the coordinator runs for a worker changes anything.
@@ -286,9 +316,9 @@ impl Access {
             }
         }
         match words[..] {
-            ["worker", "done" | "fail"] | ["fact", "set"] | ["message", "send" | "read"] => {
-                Some(Self::Writes)
-            }
+            ["worker", "done" | "fail" | "block"]
+            | ["fact", "set"]
+            | ["message", "send" | "read"] => Some(Self::Writes),
             ["status"]
             | ["task", "show" | "graph"]
             | ["fact", "get" | "log"]
@@ -299,8 +329,29 @@ impl Access {
     }
 }
 
-/// What a call printed, and its exit code. There is none for any other note, or one that came before.
-pub(super) type Reply = Option<super::Relayed>;
+/// What a call printed, and its exit code. `None` for any other note, and for one that was handled
+/// before.
+pub(super) type NoteReply = Option<Relayed>;
+
+pub(super) fn write_line(out: &mut dyn Write, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    out.write_all(&line).and_then(|()| out.flush())
+}
+
+/// `None` at the end, also if that came in mid-line. An error of the kind `InvalidData` quotes the line.
+pub(super) fn read_line<T: DeserializeOwned>(input: &mut dyn BufRead) -> io::Result<Option<T>> {
+    let mut line = Vec::new();
+    input.read_until(b'\n', &mut line)?;
+    if !line.ends_with(b"\n") {
+        return Ok(None);
+    }
+    let quoted = |_| {
+        let start = cut(String::from_utf8_lossy(&line).trim(), 200);
+        io::Error::new(io::ErrorKind::InvalidData, start)
+    };
+    serde_json::from_slice(&line).map(Some).map_err(quoted)
+}
 
 #[cfg(test)]
 mod tests {
@@ -328,9 +379,58 @@ mod tests {
         #[test]
         fn a_message_arrives_whole_or_not_at_all(text in ".{0,8}\n?.{0,8}", cut in 0..60_usize) {
             let mut line = Vec::new();
-            write(&mut line, &text).unwrap();
-            let heard = read::<String>(&mut &line[..cut.min(line.len())]).unwrap();
+            write_line(&mut line, &text).unwrap();
+            let heard = read_line::<String>(&mut &line[..cut.min(line.len())]).unwrap();
             assert_eq!(heard, (cut >= line.len()).then_some(text));
         }
+    }
+}
+
+/// What a command printed on the coordinator's machine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Relayed {
+    /// Its exit code.
+    pub code: u8,
+    /// Its standard output.
+    pub out: String,
+    /// Its standard error.
+    pub err: String,
+}
+
+impl Ownership {
+    pub(super) fn of(view: &View<'_>, task: &Task) -> Result<Self> {
+        let mut neighbours = Vec::new();
+        let tree = task.worker.as_ref().and_then(|worker| worker.tree.as_ref());
+        if let Some(tree) = tree.filter(|_| !task.spec.owns.is_empty()) {
+            for (id, dir, owns) in ownership::neighbours(view, task)? {
+                let inner = dir.strip_prefix(tree.worktree.checkout().root());
+                neighbours.extend(inner.map(|inner| (id, inner.to_owned(), owns)));
+            }
+        }
+        Ok(Self {
+            version: view.log_position()?,
+            owns: task.spec.owns.clone(),
+            neighbours,
+        })
+    }
+}
+
+impl Replica {
+    pub(super) fn of(view: &View<'_>, task: &Task) -> Result<Self> {
+        let worker = task.worker()?;
+        Ok(Self {
+            id: task.id.clone(),
+            spec: task.spec.clone(),
+            progress: task.progress,
+            attempt: task.attempt.clone(),
+            agent: worker.agent.clone(),
+            seat: worker.seat.clone(),
+            in_window: worker.host != Host::Headless,
+            activity: worker.activity.clone(),
+            text: store::text(view, task.key)?,
+            mission: runs::mission_of(view, task.id.run())?,
+            ownership: Ownership::of(view, &store::load_key(view, task.key)?)?,
+        })
     }
 }

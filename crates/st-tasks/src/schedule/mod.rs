@@ -1,31 +1,37 @@
-//! `task run`: starting tasks as they become ready. The scheduler holds nothing that matters, so
-//! it can be stopped and started at any time, and the workers carry on without it.
+//! `task run`: starting tasks as they become ready. All state is in the store, so it can be stopped
+//! and started at any time, and the workers carry on without it.
+
+mod merging;
+mod next;
+mod ranks;
+mod rounds;
+mod slots;
+mod start;
+mod states;
 
 use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use serde::Serialize;
-use st_worktree::Checkout;
 
-use crate::error::{Error, Result};
-use crate::machine::{Event, TaskState};
-use crate::merge::{Merged, awaits_merge};
-use crate::name::{Id, Name};
-use crate::news::News;
-use crate::obstacle::{in_a_line, users_obstacle};
-use crate::project::Project;
-use crate::report::{TaskSummary, WorkerSummary};
-use crate::runs::Run;
-use crate::start::{Placement, Starter};
-use crate::store::{self, Scope};
-use crate::task::Target;
-use crate::watch::FileWatch;
-use crate::{fan, mission};
-
-mod slots;
-
-use slots::Scheduler;
+use self::merging::{drive_and_merge, merge_from_now_on};
+pub use self::next::Next;
+pub(crate) use self::next::wait_for_task;
+pub(crate) use self::rounds::drive_rounds;
+use self::slots::Scheduler;
+pub(crate) use self::start::{StartSettings, start_task};
+use crate::config::Config;
+use crate::control::{self, inbox};
+use crate::merge::Merged;
+use crate::model::{
+    Budget, CommitStyle, Error, Event, Id, Name, PauseReason, Result, Task, TaskState,
+};
+use crate::remote::MachineFinder;
+use crate::services::{Placement, Services};
+use crate::store::{self, News, Run, Scope, order, pauses, runs};
+use crate::views::{self, SpaceUsed, TaskSummary, WorkerSummary};
+use crate::{mission, workspace};
 
 /// How to run a plan.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +47,14 @@ pub struct RunOptions {
     pub agent: Option<String>,
     /// Where the agents run.
     pub placement: Placement,
+    /// Give each task that is not merged yet [`WorkOptions::fresh_gates`](crate::WorkOptions::fresh_gates).
+    pub fresh_gates: bool,
+    /// What all the run's agents and judges may spend, from its beginning. It holds until another is given.
+    pub budget: Option<Budget>,
+    /// How the run's work enters the history, in place of the config's. It holds until another is given.
+    pub merge_style: Option<CommitStyle>,
+    /// Run only these tasks, and what they need. None at all means the whole plan.
+    pub tasks: Vec<Name>,
 }
 
 /// What a running plan tells its watcher.
@@ -77,7 +91,7 @@ pub enum RunEvent<'a> {
 pub struct RunOutcome {
     /// The run, if the project has one.
     pub run: Option<Name>,
-    /// Whether every task is done, but for steps whose condition was not met.
+    /// Whether every task is done, but for optional ones and steps whose condition was not met.
     pub done: bool,
     /// How many tasks are in each state.
     pub counts: BTreeMap<TaskState, usize>,
@@ -89,167 +103,203 @@ pub struct RunOutcome {
     pub merged: Vec<Merged>,
     /// The fans that wait for one of their workers to be picked.
     pub picks: Vec<Id>,
+    /// The tasks that wait for a person to mend a gate that cannot run.
+    pub broken: Vec<Id>,
+    /// The tasks that are paused until a person acts, as for an answer, a login or a higher budget.
+    pub paused: Vec<Id>,
+    /// What the merged worktrees still take, after a run that merges.
+    pub space: Option<SpaceUsed>,
 }
 
-impl Project {
-    /// Starts the current run's tasks as they become ready, until all are done or nothing more
-    /// can be.
-    pub fn run_plan(
-        &self,
-        options: &RunOptions,
-        mut tell: impl FnMut(RunEvent<'_>),
-    ) -> Result<RunOutcome> {
-        self.coordinator_only()?;
-        let config = self.config()?;
-        let Some(run) = self.store.read(|view| self.current_run(view))? else {
-            return Ok(RunOutcome {
-                done: true,
-                ..RunOutcome::default()
-            });
-        };
-        let unstarted = self.run_tasks(Scope::Plan, &[TaskState::Waiting, TaskState::Ready])?;
-        let agent = options.agent.as_deref();
-        let agents = unstarted
-            .iter()
-            .filter(|task| !task.spec.is_agentless() && task.spec.seats().is_empty())
-            .map(|task| {
-                (
-                    task.spec.agent.as_deref().or(agent),
-                    task.spec.fan,
-                    task.spec.machine.as_ref(),
-                )
-            });
-        // Now, and not in the middle of the night when that task's turn comes.
-        for (agent, fan, machine) in agents.collect::<HashSet<_>>() {
-            machine.map_or(Ok(()), |it| config.fleet.require(it))?;
-            config.reaching(machine).require_agents(agent, fan)?;
-        }
-        drop(unstarted);
-
-        let host = options.placement.host()?;
-        let mut seen = self.store.read(|view| Ok(view.log_position()?))?;
-        let is_mission = (self.store.read(|view| mission::record(view, &run.name))?).is_some();
-        let target = match options.merge {
-            true => Some(self.merge_from_now_on(&run.name, !is_mission)?),
-            // A mission that was begun with --merge is taken up with it.
-            false => run.record.target.filter(|_| is_mission),
-        };
-        let starter = Starter {
-            config: &config,
-            agent,
-            host,
-            target: target.clone(),
-            merge_each: !is_mission,
-            insists: false,
-        };
-        let mut scheduler = Scheduler::new(self, &run.name, starter, options.jobs, is_mission);
-        let keep_time = async {
-            self.enforce_deadline(&run.name).await?;
-            std::future::pending().await
-        };
-        self.block_on(options.timeout, async {
-            let mut outcome: RunOutcome = tokio::select! {
-                biased;
-                failed = keep_time => failed,
-                outcome = scheduler.drive(&mut seen, &mut tell) => outcome,
-            }?;
-            if let Some(target) = target.filter(|_| outcome.done && is_mission) {
-                outcome.merged = self.land(&run.name, &target, &mut tell).await?;
-            }
-            if outcome.done {
-                self.store.write(|change| Run::settle(change, &run.name))?;
-            }
-            Ok(outcome)
-        })
+pub(crate) fn run_plan(
+    services: &Services,
+    config: &Config,
+    run: Run,
+    options: &RunOptions,
+    mut on_event: impl FnMut(RunEvent<'_>),
+) -> Result<RunOutcome> {
+    let (named, wanted, is_mission, mut unstarted) = services.store.read(|view| {
+        let named = store::planned_keys(view, &run.name, &options.tasks)?;
+        let wanted = order::with_needs(view, &named)?;
+        let unstarted = store::tasks(
+            view,
+            Scope::Plan,
+            Some(&run.name),
+            &[TaskState::Waiting, TaskState::Ready],
+        )?;
+        Ok((
+            named,
+            wanted,
+            runs::mission_of(view, &run.name)?.is_some(),
+            unstarted,
+        ))
+    })?;
+    let is_whole = named.is_empty();
+    if is_mission && options.merge && !is_whole {
+        return Err(Error::unusable(
+            "--merge with the names of steps",
+            "a mission is merged whole",
+        ));
     }
-
-    /// Merges a mission that has passed, waiting for as long as the obstacle is the user's.
-    async fn land(
-        &self,
-        run: &Name,
-        target: &Target,
-        tell: &mut impl FnMut(RunEvent<'_>),
-    ) -> Result<Vec<Merged>> {
-        let mut files = FileWatch::default();
-        loop {
-            let error = match self.merge_mission(run, Some(target)).await {
-                Err(error) => error,
-                merged => return merged,
-            };
-            let why = in_a_line(&error, &format!("then st run merge --run {run}"));
-            let is_new = self.mark_stuck(run, &why)?;
-            let tasks = self.run_tasks(Scope::Plan, &[TaskState::Done])?;
-            let source = tasks.iter().rfind(|task| task.spec.worktree);
-            let checkout = source
-                .map(|task| self.checkout_of(&task.spec))
-                .transpose()?;
-            let Some(paths) = checkout.and_then(|it| users_obstacle(&error, &it)) else {
-                return Err(error);
-            };
-            if is_new {
-                tell(RunEvent::Stuck(&why));
-            }
-            if !files.follow(&paths)? {
-                files.changed().await;
-            }
-        }
+    let is_wanted = |task: &Task| is_whole || wanted.contains(&task.key);
+    unstarted.retain(is_wanted);
+    let agent = options.agent.as_deref();
+    let agents = unstarted
+        .iter()
+        .filter(|task| !task.spec.is_agentless() && task.spec.seats().is_empty())
+        .map(|task| {
+            (
+                task.spec.agent.as_deref().or(agent),
+                task.spec.tries(),
+                task.spec.machine.as_ref(),
+            )
+        });
+    // Check the agents and machines now, so that a missing one does not stop the run hours later.
+    for (agent, fan, machine) in agents.collect::<HashSet<_>>() {
+        machine.map_or(Ok(()), |it| config.machines.require(it))?;
+        config.reaching(machine).require_agents(agent, fan)?;
     }
+    drop(unstarted);
 
-    /// Puts the run in the inbox, and says whether that is news.
-    fn mark_stuck(&self, run: &Name, why: &str) -> Result<bool> {
-        let known = self.store.read(|view| Run::named(view, run))?.record.stuck;
-        let is_new = known.as_deref() != Some(why);
-        if is_new {
-            (self.store).write(|change| Run::set_stuck(change, run, Some(why.to_owned())))?;
-            self.announce(run)?;
-        }
-        Ok(is_new)
+    let host = options.placement.host()?;
+    let seen = services.store.log_position()?;
+    if options.fresh_gates {
+        ask_for_fresh_gates(services, &run.name)?;
     }
-
-    /// Fixes the branch to merge into, and with `each`, has the tasks that began without `--merge` merged too.
-    fn merge_from_now_on(&self, run: &Name, each: bool) -> Result<Target> {
-        let tasks = self.run_tasks(Scope::Plan, &TaskState::ALL)?;
-        let dir = tasks
-            .iter()
-            .find(|task| task.spec.worktree)
-            .map(|task| &task.spec.dir);
-        let checkout = dir.map(Checkout::discover).transpose()?.flatten();
-        // Or each worker would do its work, and lose an attempt at the commit.
-        if checkout.as_ref().is_some_and(|it| !it.has_identity()) {
-            return Err(Error::NoIdentity);
-        }
-        let branch = checkout
-            .map(|checkout| checkout.branch())
-            .transpose()?
-            .flatten();
-        let (target, woken) = self.store.write(|change| {
-            let mut run = Run::named(change, run)?;
-            let target = run.record.target.get_or_insert(Target { branch }).clone();
-            run.save(change)?;
-            let mut woken = Vec::new();
-            for task in tasks.iter().filter(|task| task.worker.is_some()) {
-                let mut task = store::load_key(change, task.key)?;
-                if task.has_fanned_out() {
-                    fan::pick_from_now_on(change, &mut task, each.then_some(&target))?;
-                    woken.push(task.key);
-                    continue;
-                } else if !each {
-                    continue;
-                }
-                if task.state() == TaskState::Done && awaits_merge(&task) {
-                    store::apply(change, &mut task, Event::Merge, "merge")?;
-                }
-                if task.state().is_active() {
-                    task.worker_mut()?.merge_into = Some(target.clone());
-                    store::save(change, &task)?;
-                    woken.push(task.key);
-                }
-            }
-            Ok((target, woken))
+    retry_broken_gates(services, &run.name)?;
+    workspace::notice_undone(&services.store, &run)?;
+    control::resume_tasks(services, |change| {
+        Run::edit(change, &run.name, |record| {
+            (record.budget, record.default_budget) =
+                (options.budget.or(record.budget), config.budget);
+            record.merge_style = options.merge_style.or(record.merge_style);
+            record.jobs = slots::limit_on_all(options.jobs, config);
         })?;
-        woken
-            .into_iter()
-            .try_for_each(|key| self.wake_with_members(key))?;
-        Ok(target)
+        // A budget may have been raised, or a price added.
+        let over_budget = pauses::resume_all(change, Some(&run.name), |it| {
+            it.reason == PauseReason::Budget
+        })?;
+        Ok([over_budget, pauses::lift_logins(change)?].concat())
+    })?;
+    // A mission that was started with `--merge` keeps it when resumed.
+    let merges = options.merge || (is_mission && is_whole && run.record.target.is_some());
+    let targets = merges
+        .then(|| merge_from_now_on(services, &run.name, is_wanted, !is_mission, options.merge))
+        .transpose()?;
+    let settings = StartSettings {
+        finder: MachineFinder::new(services, config),
+        agent,
+        host,
+        targets: targets.as_ref(),
+        merge_each: !is_mission,
+        ignores_slots: false,
+    };
+    let mut scheduler = Scheduler::new(
+        services,
+        &run.name,
+        settings,
+        options.jobs,
+        is_mission,
+        seen,
+    );
+    scheduler.named = named;
+    let deadline = async {
+        mission::enforce_deadline(services, &run.name).await?;
+        std::future::pending().await
+    };
+    let work = async {
+        match targets.as_ref().filter(|_| is_mission) {
+            Some(targets) => {
+                drive_and_merge(services, &run.name, &mut scheduler, targets, &mut on_event).await
+            }
+            None if merges => {
+                merging::drive_until_merged(
+                    services,
+                    &run.name,
+                    &mut scheduler,
+                    is_wanted,
+                    &mut on_event,
+                )
+                .await
+            }
+            None => scheduler.drive(&mut on_event).await,
+        }
+    };
+    services.block_on(options.timeout, async {
+        let mut outcome: RunOutcome = tokio::select! {
+            biased;
+            failed = deadline => failed,
+            outcome = work => outcome,
+        }?;
+        if merges {
+            let done = (services.store)
+                .read(|view| store::list(view, Scope::All, Some(&run.name), &[TaskState::Done]))?;
+            control::recycle(services, done.iter().map(|it| it.id)).await?;
+            outcome.space = views::space_used(&services.store, &run.name)?;
+        }
+        // With names, the rest of a plan that merges is still to come.
+        let has_ended = || {
+            services.store.read(|view| {
+                Ok(runs::tally(view, &run.name)?
+                    .keys()
+                    .all(|it| it.has_ended()))
+            })
+        };
+        if outcome.done && (is_whole || (!is_mission && has_ended()?)) {
+            services
+                .store
+                .write(|change| Run::settle(change, &run.name))?;
+        }
+        inbox::announce(services, &run.name)?;
+        inbox::announce_end(services, &run.name, is_whole)?;
+        Ok(outcome)
+    })
+}
+
+fn ask_for_fresh_gates(services: &Services, run: &Name) -> Result<()> {
+    services.store.write(|change| {
+        for mut task in store::tasks(change, Scope::All, Some(run), &TaskState::ALL)? {
+            task.spec.checks.fresh = true;
+            store::save(change, &task)?;
+        }
+        Ok(())
+    })
+}
+
+/// Has the gates that could not run try again, since the user may have mended them.
+fn retry_broken_gates(services: &Services, run: &Name) -> Result<()> {
+    let verifying = services
+        .store
+        .read(|view| store::tasks(view, Scope::All, Some(run), &[TaskState::Verifying]))?;
+    for task in verifying
+        .iter()
+        .filter(|it| it.has_broken_gate() && !it.spec.is_fan())
+    {
+        services.store.update(task.key, |task, change| {
+            if task.has_broken_gate() {
+                store::apply(change, task, Event::Verify, "verify")
+            } else {
+                Ok(())
+            }
+        })?;
+        control::wake(services, task.key)?;
     }
+    Ok(())
+}
+
+/// Puts the run in the inbox, and says whether the reason is new.
+fn mark_stuck(services: &Services, run: &Name, why: &str) -> Result<bool> {
+    let known = services
+        .store
+        .read(|view| Run::named(view, run))?
+        .record
+        .stuck;
+    let is_new = known.as_deref() != Some(why);
+    if is_new {
+        services
+            .store
+            .write(|change| Run::set_stuck(change, run, Some(why.to_owned())))?;
+        inbox::announce(services, run)?;
+    }
+    Ok(is_new)
 }

@@ -1,93 +1,72 @@
 //! Getting an agent to work: making its worktree, launching it, and taking both back if the start
 //! fails.
 
-use st_agents::{Host, Running};
+use st_graph::Change;
 
 use super::Supervisor;
-use super::attend::Live;
-use super::wind_up::{forget_start, planned};
-use crate::error::{Error, Result};
-use crate::machine::{Event, Stage};
-use crate::owns::Bounds;
-use crate::progress::paced;
-use crate::prompt;
-use crate::remote::Attendance;
-use crate::store;
-use crate::task::{Failure, Presence, Task};
-use crate::text::headline;
+use super::listen::AgentListener;
+use super::reminder::Reminder;
+use crate::model::{Error, Event, Failure, Result, Stage, Task, TreeState};
+use crate::ownership::Bounds;
+use crate::services::Rejoined;
+use crate::store::{self, news};
+use crate::sys::paced;
+use crate::{agent, control, workspace};
 
 impl Supervisor<'_> {
     /// Takes over what an earlier supervisor left: a window lives on, and anything else is ended.
     pub(super) fn pick_up(&mut self, task: &Task) -> Result<()> {
-        let (project, Some(worker)) = (self.desk.project, &task.worker) else {
+        let (services, Some(worker)) = (self.supervised.services, &task.worker) else {
             return Ok(());
         };
-        if worker.life.launch == 0 {
+        if worker.activity.launch == 0 {
             return Ok(());
         }
-        let launched = matches!(task.stage(), Stage::Working | Stage::Verifying);
-        if worker.remote.is_some() {
-            // Its agent has lived on, or has yet to hear of the launch.
-            let is_open = worker.converses() && worker.host != Host::Headless;
-            let is_awaited = launched && !worker.life.spent;
-            if is_open || is_awaited {
-                self.agent = Live::afar(project, task, is_awaited)?;
-            }
-            return match launched && worker.life.starting {
-                true => self.record_launch(),
-                false => Ok(()),
-            };
-        }
-        let dir = project.home.logs(&task.id).launch(worker.life.launch);
-        if task.stage() == Stage::Working && !worker.life.resume && !dir.exists() {
-            return self.desk.advance(task, |task, change| {
+        let mut was_launched = true;
+        self.agent = AgentListener::new(|on_event| {
+            Ok(match services.executor(task).rejoin(on_event)? {
+                Rejoined::Running(agent) => Some(agent),
+                Rejoined::Gone => None,
+                Rejoined::NeverLaunched => {
+                    was_launched = false;
+                    None
+                }
+            })
+        })?;
+        if !was_launched {
+            return self.supervised.advance(task, |task, change| {
                 store::apply(change, task, Event::NotLaunched, "launch")
             });
-        }
-        // A script's exit belongs to the verification that it began, not to a later one.
-        if worker.converses() || task.stage() == Stage::Working {
-            self.agent = Live::new(|on_event| Running::rejoin(&dir, on_event))?;
-        }
-        if self.agent.is_none() && worker.life.pane.is_none() {
-            project.end_agent(task)?;
-        }
-        if launched && worker.life.starting {
+        } else if matches!(task.stage(), Stage::Working | Stage::Verifying)
+            && worker.activity.starting
+        {
             self.record_launch()?;
         }
         Ok(())
     }
 
     pub(super) async fn prepare(&mut self, task: &Task) -> Result<()> {
-        let project = self.desk.project;
+        let services = self.supervised.services;
         let make = async {
-            let Some(tree) = planned(task) else {
-                return Ok(());
+            let Some(tree) = task.planned_tree() else {
+                return self.catch_up(task).await;
             };
-            project.write_worker_files(task)?;
+            agent::write_worker_files(services, task)?;
             // An earlier supervisor may have been killed halfway.
             tree.worktree.undo_create(&tree.base)?;
             // Progress that cannot be recorded is no reason to stop.
-            let progress = paced(|line| drop(project.set_checking(task.key, Some(line))));
+            let progress = paced(|line| drop(services.store.set_checking(task.key, Some(line))));
             (tree.worktree).create_with(
                 &tree.base,
-                Some(&project.spares(&task.spec)),
+                Some(&workspace::spares(&services.home, &task.spec)),
                 &progress,
             )?;
-            if task.remote().is_some() {
-                return project.align(task, false).await;
-            } else if let Some(setup) = &task.spec.setup {
-                project.set_checking(task.key, Some(format!("setup: {}", headline(setup))))?;
-            }
-            (project.set_up(task, tree.worktree.path(), &task.worker()?.dir)).await?;
-            match task.spec.setup {
-                Some(_) => {
-                    project.note_litter(task, &tree.worktree.checkout().tree_of(&tree.base)?)
-                }
-                None => Ok(()),
-            }
+            services.executor(task).set_up().await?;
+            workspace::plant_seed(task)
         };
-        match self.desk.unless_overtaken(task, make).await? {
-            Some(Ok(())) => self.desk.advance(task, |task, change| {
+        match self.supervised.unless_moved_on(task, make).await? {
+            Some(Ok(())) => self.supervised.advance(task, |task, change| {
+                task.remarks.catch_up = None;
                 store::apply(change, task, Event::Prepared, "prepare")
             }),
             Some(Err(error)) => self.fail_start(task, &error),
@@ -95,176 +74,205 @@ impl Supervisor<'_> {
         }
     }
 
+    /// Gives a kept worktree what the project has got since the task failed.
+    async fn catch_up(&self, task: &Task) -> Result<()> {
+        let (services, Some(wanted), Some(_)) = (
+            self.supervised.services,
+            &task.remarks.catch_up,
+            task.tree(),
+        ) else {
+            return Ok(());
+        };
+        services.executor(task).collect().await?;
+        workspace::catch_up(services, task)?;
+        if wanted.needs_setup {
+            let task = &self.supervised.task()?;
+            agent::write_worker_files(services, task)?;
+            services.executor(task).set_up_again().await?;
+        }
+        Ok(())
+    }
+
     pub(super) async fn launch(&mut self, task: &Task) -> Result<()> {
+        if !self.admit(task)? {
+            return Ok(());
+        }
         if self
-            .desk
-            .project
+            .supervised
+            .services
             .store
             .read(|view| task.is_displaced(view))?
         {
             return (self
-                .desk
+                .supervised
                 .until(task, |view, now| Ok(!now.is_displaced(view)?)))
             .await;
         }
+        // A worktree that was made anew for a message has had no setup.
+        if task.remarks.catch_up.is_some() && task.tree().is_some() {
+            return match self
+                .supervised
+                .unless_moved_on(task, self.catch_up(task))
+                .await?
+            {
+                Some(Ok(())) => self.supervised.advance(task, |task, _| {
+                    task.remarks.catch_up = None;
+                    Ok(())
+                }),
+                Some(Err(error)) => self.fail_launch(task, &error),
+                None => Ok(()),
+            };
+        }
+        workspace::undo_gate_writes(&self.supervised.services.store, task)?;
+        workspace::sync_git(task);
         // Dependents have this commit. If the agent committed the same files anew, they would conflict.
         if let Some(tree) = task.tree()
             && let Some(result) = tree.result.as_ref().filter(|result| result.built_on)
         {
-            // A worktree in no state for that is the agent's to mend.
+            // If the worktree's state does not allow this, the agent has to sort it out.
             let _ = tree.worktree.adopt(&result.commit);
         }
-        if task.remote().is_some() && planned(task).is_none() {
-            match self
-                .desk
-                .unless_overtaken(task, self.desk.project.align(task, false))
-                .await?
-            {
-                Some(Ok(())) => {}
-                Some(Err(error @ Error::Graph(_))) => return Err(error),
-                Some(Err(error)) => return self.fail_launch(task, &error),
-                None => return Ok(()),
-            }
+        let executor = self.supervised.services.executor(task);
+        let get_ready = async {
+            executor.sync_for_launch().await?;
+            workspace::begin_resolving(self.supervised.services, task).await
+        };
+        match self.supervised.unless_moved_on(task, get_ready).await? {
+            Some(Ok(())) => {}
+            Some(Err(error @ Error::Graph(_))) => return Err(error),
+            Some(Err(error)) => return self.fail_launch(task, &error),
+            None => return Ok(()),
         }
-        let launched = |task: &mut Task, change: &st_graph::Change<'_>| {
+        let launched = |task: &mut Task, change: &Change<'_>| {
             store::apply(change, task, Event::Launched, "launch")
         };
         let is_handed = match task
             .worker()?
-            .life
+            .activity
             .resume
             .then(|| self.hand_over_messages(task))
         {
             // The next round waits for the machine.
             Some(Err(error)) if error.is_out_of_reach() => return Ok(()),
-            handed => handed.transpose()? == Some(true),
+            taken => taken.transpose()? == Some(true),
         };
         if is_handed {
-            Bounds::publish_latest(self.desk.project, task.key)?;
-            return self.desk.advance(task, launched);
+            Bounds::publish(&self.supervised.services.store, task.key)?;
+            return self.supervised.advance(task, launched);
         }
-        self.relaunch(task, |task, change| match task.is_displaced(change)? {
-            true => Ok(false),
-            false => launched(task, change).map(|()| true),
+        self.relaunch(task, |task, change| {
+            if task.is_displaced(change)? {
+                Ok(false)
+            } else {
+                launched(task, change).map(|()| true)
+            }
         })
     }
 
     /// Tells the agent something while its task stays in verification.
-    pub(super) fn remind(&mut self, task: &Task, text: &str) -> Result<()> {
-        let note = |task: &mut Task, change: &st_graph::Change<'_>| {
-            task.attempt.reminded = true;
+    pub(super) fn remind(&mut self, task: &Task, reminder: Reminder) -> Result<()> {
+        let text = &reminder.text();
+        let note = |task: &mut Task, change: &Change<'_>| {
+            let line = reminder.note(&mut task.attempt);
             task.attempt.summary = task.attempt.summary().map(String::from);
             task.attempt.renew();
-            task.worker_mut()?.life.unpark();
-            crate::news::tell(
-                change,
-                task,
-                "was told which products are missing".to_owned(),
-            )
+            task.attempt.is_reminder_open = true;
+            task.worker_mut()?.activity.clear_waits();
+            news::add(change, task, line)
         };
         if self.give(task, &[text.to_owned()], false).unwrap_or(false) {
-            return self.desk.advance(task, note);
+            return self.supervised.advance(task, note);
         }
         self.relaunch(task, |task, change| {
-            let life = &mut task.worker_mut()?.life;
-            life.messages.push(text.to_owned());
-            life.resume = true;
+            let activity = &mut task.worker_mut()?.activity;
+            activity.messages.push(text.to_owned());
+            activity.resume = true;
             note(task, change).map(|()| true)
         })
     }
 
-    /// Starts the agent afresh, if `intend` agrees and records why.
+    /// Starts a new agent process. `intend` runs in the transaction that records the launch, and
+    /// cancels it by returning `false`.
     fn relaunch(
         &mut self,
         task: &Task,
-        intend: impl FnOnce(&mut Task, &st_graph::Change<'_>) -> Result<bool>,
+        intend: impl FnOnce(&mut Task, &Change<'_>) -> Result<bool>,
     ) -> Result<()> {
         self.stop_agent(task)?;
         // The intent comes first: the agent may report before its start has returned.
         let mut intended = None;
-        self.desk.advance(task, |task, change| {
+        self.supervised.advance(task, |task, change| {
             if !intend(task, change)? {
                 return Ok(());
             }
-            let life = &mut task.worker_mut()?.life;
-            life.launch += 1;
-            life.pane = None;
-            life.earlier_tokens = life.tokens();
-            (life.launch_tokens, life.launch_worked, life.spent) = Default::default();
-            if !life.resume {
-                life.session = None;
+            task.count_new_launch()?;
+            let activity = &mut task.worker_mut()?.activity;
+            activity.launch += 1;
+            (activity.pane, activity.launch_worked, activity.is_exit_used) = Default::default();
+            if !activity.resume {
+                activity.session = None;
             }
-            if task.remote().is_some() {
-                Attendance::order(self.desk.project, change, task)?;
-            }
+            self.supervised
+                .services
+                .executor(task)
+                .save_launch(change)?;
             intended = Some(task.clone());
-            task.worker_mut()?.life.messages.clear();
+            let activity = &mut task.worker_mut()?.activity;
+            activity.launch_messages = std::mem::take(&mut activity.messages);
             Ok(())
         })?;
         let Some(task) = intended else {
             return Ok(());
         };
-        match self.start_agent(&task) {
+        match AgentListener::new(|on_event| {
+            self.supervised.services.executor(&task).launch(on_event)
+        }) {
             Ok(agent) => {
                 st_worktree::fail_point("the agent runs");
                 self.agent = agent;
                 self.record_launch()
             }
-            Err(error) if task.worker()?.life.starting => self.fail_start(&task, &error),
-            Err(error) => self.desk.fail(&task, Failure::new(error)),
+            Err(error) if task.worker()?.activity.starting => self.fail_start(&task, &error),
+            Err(error) => self.supervised.fail(&task, Failure::new(error)),
         }
     }
 
-    /// For a launch that was not even tried.
+    /// Fails the attempt for an error that came before the agent could be launched.
     fn fail_launch(&self, task: &Task, error: &Error) -> Result<()> {
-        self.desk.advance(task, |task, change| {
+        self.supervised.advance(task, |task, change| {
             store::apply(change, task, Event::Launched, "launch")?;
-            task.worker_mut()?.life.starting = false;
+            task.worker_mut()?.activity.starting = false;
             store::fail_attempt(change, task, Failure::new(error))
         })
     }
 
-    fn start_agent(&self, task: &Task) -> Result<Option<Live>> {
-        let project = self.desk.project;
-        if task.remote().is_some() {
-            let mut agent = Live::afar(project, task, true)?;
-            return agent
-                .as_mut()
-                .and_then(Live::refusal)
-                .map_or(Ok(agent), Err);
-        }
-        let deps = project
-            .store
-            .read(|view| store::dependencies(view, task.key))?;
-        let launch = project.outfit(task, prompt::reports(&deps))?;
-        let (host, title) = (&task.worker()?.host, task.id.name().as_str());
-        Live::new(|on_event| launch.start(host, title, on_event).map(Some))
-    }
-
     /// Unconditional, because the agent runs whatever else has happened to the task.
     fn record_launch(&self) -> Result<()> {
-        let pane = self.agent.as_ref().and_then(Live::pane).cloned();
-        self.desk.project.store.update(self.desk.key, |task, _| {
-            task.remarks.feedback = None;
-            let worker = task.worker_mut()?;
-            worker.life.starting = false;
-            worker.life.pane = pane;
-            if let Some(tree) = &mut worker.tree {
-                tree.presence = Presence::Made;
-            }
-            Ok(())
-        })
+        let pane = self.agent.as_ref().and_then(AgentListener::pane).cloned();
+        self.supervised
+            .services
+            .store
+            .update(self.supervised.key, |task, _| {
+                task.remarks.feedback = None;
+                let worker = task.worker_mut()?;
+                worker.activity.starting = false;
+                worker.activity.pane = pane;
+                if let Some(tree) = &mut worker.tree {
+                    tree.presence = TreeState::Made;
+                }
+                Ok(())
+            })
     }
 
     fn fail_start(&self, task: &Task, error: &Error) -> Result<()> {
-        let why = match self.desk.project.undo_start(task) {
+        let why = match control::undo_start(self.supervised.services, task) {
             Ok(()) => error.to_string(),
             Err(undoing) => format!("{error}\nand its worktree could not be removed: {undoing}"),
         };
-        self.desk.advance(task, |task, change| {
+        self.supervised.advance(task, |task, change| {
             task.remarks.start_error = Some(why);
             store::apply(change, task, Event::StartFailed, "start")?;
-            forget_start(task)?;
+            control::forget_start(task)?;
             if task.progress.attempt == 0 {
                 task.worker = None;
             }

@@ -3,140 +3,151 @@
 
 mod adopted;
 mod agentless;
-mod attend;
+mod git_sync;
 mod launch;
-mod lead;
-mod park;
+mod listen;
+mod pause;
+mod pending;
+mod reminder;
 mod verdict;
-mod wind_up;
+mod work;
 
-use std::sync::Arc;
+use std::future::Future;
 use std::time::SystemTime;
 
-use st_graph::{Change, SubjectId};
-use tokio::sync::Notify;
+use st_graph::{Change, SubjectId, View};
+use tracing::debug;
 
-use self::attend::Live;
-use crate::bell::Topic;
-use crate::error::Result;
-use crate::lease::Lease;
-use crate::machine::{Progress, Stage};
-use crate::name::Id;
-use crate::project::{Environment, Project};
-use crate::store;
-use crate::task::{Failure, Task};
-use crate::watch::FileWatch;
+use self::agentless::StepFolder;
+use self::git_sync::keep_git_in_sync;
+use self::listen::AgentListener;
+use crate::model::{Failure, Id, Result, Stage, Task, TaskKind};
+use crate::services::{self, ProcessKind, Services};
+use crate::sys::{FileLock, FileWatch, Listener, Topic};
+use crate::{control, fan, merge, mission, schedule, store};
 
-/// Runs a task's agent, gates and retries until the task ends.
-///
-/// This is the whole job of a process that was started with [`crate::SUPERVISOR_COMMAND`]. It
-/// leaves the terminal's session, and its standard input is the lock on the task.
-pub fn supervise(environment: Environment, id: &Id) -> Result<()> {
-    // It fails only for the leader of a session, which is detached already.
-    let _ = nix::unistd::setsid();
-    let lease = Lease::inherited()?;
-    let mut project = Project::open_idle(environment)?;
-    project.is_supervisor = true;
-    let Some(subject) = project.store.read(|view| store::find(view, id))? else {
+/// Runs a task's agent, gates and retries until the task ends. The standard input is the task's lock.
+pub(crate) fn supervise_task(mut services: Services, id: &Id) -> Result<()> {
+    services::leave_session();
+    let lock = FileLock::inherited()?;
+    let _span = tracing::debug_span!("supervisor", task = %id).entered();
+    services.process = ProcessKind::Supervisor;
+    let Some(subject) = services.store.read(|view| store::find(view, id))? else {
         return Ok(());
     };
-    project.store.bells.own = Some(subject.id);
-    let wake = Arc::new(Notify::new());
-    let listener = project
-        .store
-        .bells
-        .listen(Topic::Task(subject.id), wake.clone())?;
-    let desk = Desk {
-        project: &project,
+    services.store.notifier.own = Some(subject.id);
+    let listener = services.store.notifier.listen(Topic::Task(subject.id))?;
+    let supervised = Supervised {
+        services: &services,
         key: subject.id,
-        wake,
+        listener,
     };
     let supervisor = Supervisor {
-        desk,
+        supervised,
         agent: None,
-        bench: None,
+        scratch: None,
         files: FileWatch::default(),
     };
-    let keep_time = async {
-        if project.enforce_deadline(id.run()).await? {
-            project.finish_in_background(id.run())?;
+    let deadline = async {
+        if mission::enforce_deadline(&services, id.run()).await? {
+            mission::finish_in_background(&services, id.run())?;
         }
         std::future::pending().await
     };
-    let shift = project.take_over(subject.id)?;
-    let ended = project.block_on(None, async {
+    let intent = control::take_over(&services, subject.id)?;
+    let ended = services.block_on(None, async {
         tokio::select! {
             biased;
-            failed = keep_time => failed,
+            failed = deadline => failed,
             ended = supervisor.run() => ended,
         }
     });
-    if let Err(error) = ended.and_then(|()| project.leave(subject.id)) {
-        shift.keep();
+    if let Err(error) = ended.and_then(|()| control::finish_supervision(&services, subject.id)) {
+        intent.keep();
         return Err(error);
     }
-    drop((shift, listener, lease));
-    project.ensure_supervisor(subject.id)
+    drop((intent, lock));
+    control::ensure_supervisor(&services, subject.id)
 }
 
 struct Supervisor<'p> {
-    desk: Desk<'p>,
-    agent: Option<Live>,
-    bench: Option<agentless::Bench>,
+    supervised: Supervised<'p>,
+    agent: Option<AgentListener>,
+    scratch: Option<StepFolder>,
     files: FileWatch,
 }
 
 impl Supervisor<'_> {
     async fn run(mut self) -> Result<()> {
-        let task = self.desk.task()?;
-        if task.spec.fan.is_some() {
-            return lead::lead(&self.desk).await;
+        let task = self.supervised.task()?;
+        match task.spec.kind() {
+            TaskKind::Fan(_) => {
+                return Box::pin(fan::supervise_fan(self.supervised.services, task.key)).await;
+            }
+            TaskKind::FanMember => control::ensure_fan_supervisor(self.supervised.services, &task)?,
+            TaskKind::Agent | TaskKind::Agentless | TaskKind::Loop => {}
         }
-        self.desk.project.ensure_lead(&task)?;
+        merge::leave_queue(self.supervised.services, &task)?;
         self.pick_up(&task)?;
         loop {
-            let task = self.desk.task()?;
-            let pause = task.attempt.not_before.filter(|_| task.state().is_active());
-            if let Some(left) = pause.and_then(|end| end.duration_since(SystemTime::now()).ok()) {
-                (self.desk.unless_overtaken(&task, tokio::time::sleep(left))).await?;
+            let task = self.supervised.task()?;
+            if let Some(reason) = &task.remarks.accepting {
+                self.stop_agent(&task)?;
+                control::accept_stopped(self.supervised.services, &task, reason)?;
+                continue;
+            }
+            if let Some(pause) = task.pause() {
+                Box::pin(self.sit_out(&task, pause)).await?;
+                continue;
+            }
+            let backoff = task.attempt.not_before.filter(|_| task.state().is_active());
+            if let Some(left) = backoff.and_then(|end| end.duration_since(SystemTime::now()).ok()) {
+                (self
+                    .supervised
+                    .unless_moved_on(&task, tokio::time::sleep(left)))
+                .await?;
                 continue;
             }
             let adopted = task.worker.as_ref().and_then(|it| it.adopted.clone());
             if let (Stage::Due | Stage::Working, Some(adopted)) = (task.stage(), adopted) {
-                self.accompany(&task, adopted).await?;
+                self.follow_adopted(&task, adopted).await?;
                 continue;
             }
+            debug!(stage = ?task.stage(), attempt = task.progress.attempt, "next step");
             match task.stage() {
-                Stage::Preparing => self.prepare(&task).await?,
-                Stage::Due => self.launch(&task).await?,
-                Stage::Working => self.attend(&task).await?,
-                Stage::Verifying => self.verify(&task).await?,
-                _ => return self.desk.project.wind_up(&task, || self.stop_agent(&task)),
+                // These futures are large. Boxed, they take no memory while the agent works.
+                Stage::Preparing => Box::pin(self.prepare(&task)).await?,
+                Stage::Due | Stage::Working if task.is_looping() => {
+                    let rounds = Box::pin(schedule::drive_rounds(self.supervised.services, &task));
+                    (self.supervised.unless_moved_on(&task, rounds).await?).transpose()?;
+                }
+                Stage::Due => Box::pin(self.launch(&task)).await?,
+                Stage::Working => tokio::select! {
+                    biased;
+                    followed = self.follow_agent(&task) => followed?,
+                    never = keep_git_in_sync(&task) => match never {},
+                },
+                Stage::Verifying => Box::pin(self.verify(&task)).await?,
+                _ => {
+                    return control::clean_up_after(self.supervised.services, &task, || {
+                        self.stop_agent(&task)
+                    });
+                }
             }
         }
     }
 }
 
-/// Identifies a stretch of a task's life. What was found out in one does not count in another.
-#[derive(PartialEq)]
-struct Moment(Progress, u32);
-
-impl Moment {
-    fn of(task: &Task) -> Self {
-        Self(task.progress, task.attempt.round)
-    }
-}
-
 /// The supervisor's access to its task's record, which commands may change at any time.
-struct Desk<'p> {
-    project: &'p Project,
+struct Supervised<'p> {
+    services: &'p Services,
     key: SubjectId,
-    wake: Arc<Notify>,
+    listener: Listener,
 }
 
-impl Desk<'_> {
+impl Supervised<'_> {
     fn task(&self) -> Result<Task> {
-        self.project.store.task(self.key)
+        self.services.store.task(self.key)
     }
 
     /// Makes a change that follows from `seen`, unless a command has moved the task on since.
@@ -145,46 +156,91 @@ impl Desk<'_> {
         seen: &Task,
         edit: impl FnOnce(&mut Task, &Change<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.project.store.update(self.key, |task, change| {
-            match Moment::of(task) == Moment::of(seen) {
-                true => edit(task, change),
-                false => Ok(()),
+        self.services.store.update(self.key, |task, change| {
+            if task.position() == seen.position() {
+                edit(task, change)
+            } else {
+                Ok(())
             }
         })
     }
 
     /// Drops the oldest messages, which the agent has taken.
     fn forget_messages(&self, count: usize) -> Result<()> {
-        self.project.store.update(self.key, |task, _| {
-            let life = &mut task.worker_mut()?.life;
-            life.messages.drain(..count.min(life.messages.len()));
-            life.handed += count as u32;
-            life.needs = None;
+        self.services.store.update(self.key, |task, _| {
+            let activity = &mut task.worker_mut()?.activity;
+            activity
+                .messages
+                .drain(..count.min(activity.messages.len()));
+            activity.messages_taken += count as u32;
+            activity.needs = None;
             Ok(())
         })
     }
 
+    /// Sleeps until `reached` holds after some change of the graph, or the task moves on from `seen`.
+    async fn until(
+        &self,
+        seen: &Task,
+        mut reached: impl FnMut(&View<'_>, &Task) -> Result<bool>,
+    ) -> Result<()> {
+        let store = &self.services.store;
+        let listener = store.notifier.listen(Topic::Everything)?;
+        while !store.read(|view| {
+            let now = store::load_key(view, self.key)?;
+            Ok(now.position() != seen.position() || reached(view, &now)?)
+        })? {
+            listener.notified().await;
+        }
+        Ok(())
+    }
+
+    /// Adds what the attempt has left, if a next one could be compared with it. A script may wait for
+    /// something outside its files, and so may a step with no agent.
+    fn with_files(&self, failure: Failure) -> Result<Failure> {
+        let task = self.task()?;
+        let (worker, progress) = (task.worker()?, task.progress);
+        let is_compared = progress.attempt < progress.last_attempt
+            && !failure.vanished
+            && worker.agent.is_some()
+            && !worker.runs_script();
+        if !is_compared
+            || !self
+                .services
+                .executor(&task)
+                .is_collected()
+                .unwrap_or(false)
+        {
+            return Ok(failure);
+        }
+        Ok(Failure {
+            files: crate::workspace::files_digest(&task),
+            ..failure
+        })
+    }
+
     fn fail(&self, seen: &Task, failure: Failure) -> Result<()> {
+        let failure = self.with_files(failure)?;
         self.advance(seen, |task, change| {
             store::fail_attempt(change, task, failure)
         })
     }
 
     /// Does `work`, but drops it as soon as a command moves the task on from `seen`.
-    async fn unless_overtaken<T>(
+    async fn unless_moved_on<T>(
         &self,
         seen: &Task,
         work: impl Future<Output = T>,
     ) -> Result<Option<T>> {
-        let overtaken = async {
-            while Moment::of(&self.task()?) == Moment::of(seen) {
-                self.wake.notified().await;
+        let moved_on = async {
+            while self.task()?.position() == seen.position() {
+                self.listener.notified().await;
             }
             Ok(None)
         };
         tokio::select! {
             biased;
-            overtaken = overtaken => overtaken,
+            moved_on = moved_on => moved_on,
             value = work => Ok(Some(value)),
         }
     }

@@ -1,41 +1,41 @@
-//! Diffs. A page holds only the files' names, and each patch comes a stretch at a time as it is scrolled to,
-//! so the first screen costs the same for a change of any size.
+//! The files of a change, or of two side by side. A page holds only their names, so the first screen costs the same
+//! for a change of any size.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use maud::{Markup, html};
-use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
-use serde::Deserialize;
-use st_tasks::{Change, Error, Review};
+use st_tasks::{Error, FileStatus, Preview, PreviewFile};
 
-use super::Named;
+use super::IdParam;
+use super::lines::FileParams;
 use super::parts::{self, count, grouped};
-use crate::highlight::Highlighter;
 use crate::links::Links;
-use crate::patch::{Kind, Line, Stretch};
-use crate::routes::Visit;
+use crate::routes::Context;
 
-/// Lines in one stretch.
-const STRETCH: usize = 300;
-/// A file with more changed lines than this goes on only at a click, so that one can scroll past it.
+/// A file with more changed lines than this loads each further chunk only on a click, so that one
+/// can scroll past it.
 const HUGE: u64 = 3_000;
-const MOST_FILES: usize = 1_000;
+const MAX_FILES: usize = 1_000;
 /// A longer list of files starts out closed.
 const SHORT_LIST: usize = 12;
 
-/// A column's title, and its change unless there is none to show.
-pub(super) type Side<'a> = (&'a str, Option<&'a Review>);
+/// One column.
+pub(super) struct Side<'a> {
+    pub title: &'a str,
+    /// `None` if there is nothing to show.
+    pub preview: Option<&'a Preview>,
+    /// The versions that have been ticked. `None` where files can be neither ticked nor commented on.
+    pub seen: Option<&'a BTreeSet<String>>,
+}
 
-/// The list of files, and then each file with a cell for each side. `prefix` makes their ids unique.
+/// The list of files, checks first, and then each with a cell for each side. `prefix` makes their ids unique.
 pub(super) fn files(links: &Links, sides: &[Side<'_>], prefix: &str) -> Markup {
-    let mut rows = BTreeMap::<&Path, Vec<Option<&Change>>>::new();
-    for (index, (_, review)) in sides.iter().enumerate() {
-        for change in review.iter().flat_map(|review| &review.files) {
-            rows.entry(&change.path)
-                .or_insert_with(|| vec![None; sides.len()])[index] = Some(change);
+    let mut rows = BTreeMap::<&Path, Vec<Option<&PreviewFile>>>::new();
+    for (index, side) in sides.iter().enumerate() {
+        for file in side.preview.iter().flat_map(|it| &it.files) {
+            rows.entry(&file.change.path)
+                .or_insert_with(|| vec![None; sides.len()])[index] = Some(file);
         }
     }
     if rows.is_empty() {
@@ -44,218 +44,144 @@ pub(super) fn files(links: &Links, sides: &[Side<'_>], prefix: &str) -> Markup {
             html! { p { "They appear here once a worker has written something in its worktree." } },
         );
     }
-    let shown = || rows.iter().take(MOST_FILES).enumerate();
+    let is_check = |cells: &[Option<&PreviewFile>]| cells.iter().flatten().any(|it| it.is_check);
+    let mut rows = Vec::from_iter(rows);
+    rows.sort_by_key(|it| !is_check(&it.1));
+    let checks = rows.iter().filter(|it| is_check(&it.1)).count();
+    let mark = |cells: &[_]| html! { @if is_check(cells) { " " span.state.warn title="The gates trust this file" { "check" } } };
+    let shown = || rows.iter().take(MAX_FILES).enumerate();
     html! {
         details.file-list open[(2..=SHORT_LIST).contains(&rows.len())] {
-            summary { (count(rows.len(), "file")) }
+            summary { (count(rows.len(), "file")) @if checks > 0 { ", with " (count(checks, "changed check")) " first" } }
             table {
                 thead {
                     tr {
                         th scope="col" { "File" }
-                        @for (title, review) in sides {
-                            th scope="col" { @if sides.len() > 1 { (title) " " } (total(review.iter().flat_map(|it| &it.files))) }
-                        }
+                        @for side in sides { th scope="col" { @if sides.len() > 1 { (side.title) " " } (total(side.preview)) } }
                     }
                 }
                 @for (number, (path, cells)) in shown() {
                     tr {
-                        th scope="row" { a href={ "#" (prefix) "-" (number) } { (path.display()) } }
-                        @for cell in cells { td { @if let Some(change) = cell { (size(change)) } } }
+                        th scope="row" { a href={ "#" (prefix) "-" (number) } { (path.display()) } (mark(cells)) }
+                        @for cell in cells { td { @if let Some(file) = cell { (size(file)) } } }
                     }
                 }
             }
         }
         @for (number, (path, cells)) in shown() {
             section.file id={ (prefix) "-" (number) } tabindex="-1" {
-                h3 { (path.display()) @if let [Some(change)] = cells[..] { (size(change)) } }
+                header {
+                    .title {
+                        h3 { span.path { (path.display()) } (mark(cells)) }
+                        @if let ([side], [Some(file)]) = (sides, &cells[..]) { (size(file)) (tick(links, side, file)) }
+                    }
+                    @if sides.len() > 1 {
+                        .cells {
+                            @for (side, cell) in sides.iter().zip(cells) {
+                                .whose { b { (side.title) } @if let Some(file) = cell { (size(file)) (tick(links, side, file)) } }
+                            }
+                        }
+                    }
+                }
                 .cells {
-                    @for ((title, review), cell) in sides.iter().zip(cells) {
+                    @for (side, cell) in sides.iter().zip(cells) {
                         .cell {
-                            @if sides.len() > 1 { p.whose { (title) @if let Some(change) = cell { (size(change)) } } }
-                            @match review.zip(*cell) {
-                                Some((review, change)) => (patch(links, review, change)),
-                                None => p.remark { "Not changed" },
+                            @match (side.preview, cell) {
+                                (Some(preview), Some(file)) => (patch(links, preview, file, side.seen.is_some())),
+                                (Some(_), None) => p.remark { "Not changed" },
+                                (None, _) => p.remark { "Not known" },
                             }
                         }
                     }
                 }
             }
         }
-        @if rows.len() > MOST_FILES {
-            p.remark { (count(rows.len() - MOST_FILES, "more file")) " are not shown. " code { "st worker diff" } " has them all." }
+        @if rows.len() > MAX_FILES {
+            p.notice.warn { (count(rows.len() - MAX_FILES, "more file")) " are not shown, and would be merged too. " code { "st worker diff" } " has them all." }
         }
     }
 }
 
-fn total<'a>(changes: impl Iterator<Item = &'a Change> + Clone) -> Markup {
-    parts::size(
-        changes.clone().filter_map(|it| it.added).sum(),
-        changes.filter_map(|it| it.removed).sum(),
-    )
-}
-
-fn size(change: &Change) -> Markup {
-    match change.added.zip(change.removed) {
-        Some((0, 0)) if change.renamed_from.is_some() => html! { span.size { "renamed" } },
-        Some((added, removed)) => parts::size(added, removed),
-        None => html! { span.size { "binary" } },
+pub(super) fn total(preview: Option<&Preview>) -> Markup {
+    let changes = preview.iter().flat_map(|it| &it.files).map(|it| &it.change);
+    match preview {
+        Some(_) => parts::size(
+            changes.clone().filter_map(|it| it.added).sum(),
+            changes.filter_map(|it| it.removed).sum(),
+        ),
+        None => html! { span.quiet { "not known" } },
     }
 }
 
-fn patch(links: &Links, review: &Review, change: &Change) -> Markup {
+fn size(file: &PreviewFile) -> Markup {
+    let status = match file.status {
+        FileStatus::Added => "new",
+        FileStatus::Deleted => "deleted",
+        FileStatus::Moved => "renamed",
+        FileStatus::Nested => "nested repository",
+        _ => "",
+    };
+    html! {
+        span.extent {
+            span.size.status { (status) } " "
+            @match file.change.added.zip(file.change.removed) {
+                Some((added, removed)) => (parts::size(added, removed)),
+                None => @if file.status != FileStatus::Nested { span.size { "binary" } },
+            }
+        }
+    }
+}
+
+fn tick(links: &Links, side: &Side<'_>, file: &PreviewFile) -> Markup {
+    html! {
+        @if let Some((preview, seen)) = side.preview.zip(side.seen) {
+            form.tick method="post" action=(links.to("/seen", &[])) data-quiet {
+                input type="hidden" name="id" value=(preview.id);
+                input type="hidden" name="version" value=(file.version);
+                label { input type="checkbox" name="seen" checked[seen.contains(&file.version)]; " Seen" }
+            }
+        }
+    }
+}
+
+fn patch(links: &Links, preview: &Preview, file: &PreviewFile, takes_comments: bool) -> Markup {
+    let change = &file.change;
     let lines = change
         .added
         .zip(change.removed)
         .map(|(added, removed)| added + removed);
-    let wanted = Wanted {
-        id: review.id.to_string(),
-        base: review.base.to_string(),
-        tree: review.tree.to_string(),
-        path: encode(&change.path),
-        old: change
-            .renamed_from
-            .as_deref()
-            .map(encode)
-            .unwrap_or_default(),
-        from: 0,
-        huge: lines > Some(HUGE),
-    };
+    let (params, is_huge) = (FileParams::of(preview, change), lines > Some(HUGE));
     html! {
         @if let Some(old) = &change.renamed_from { p.remark { "Renamed from " code { (old.display()) } } }
-        @if let Some(lines) = lines.filter(|_| wanted.huge) { p.remark { "A large change of " (grouped(lines)) " lines, shown in parts" } }
-        @match lines {
-            None => p.remark { "A binary file, or one of over 16 MB" },
-            Some(lines) => .patch { .pending.tall[lines > 20] data-src=(wanted.link(links)) {} },
-        }
-    }
-}
-
-/// A file's name need not be UTF-8, which a query has to be.
-fn encode(path: &Path) -> String {
-    percent_encode(path.as_os_str().as_bytes(), NON_ALPHANUMERIC).to_string()
-}
-
-fn decode(path: &str) -> PathBuf {
-    OsString::from_vec(percent_decode_str(path).collect()).into()
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Wanted {
-    id: String,
-    base: String,
-    tree: String,
-    path: String,
-    /// Its earlier path, or nothing.
-    old: String,
-    from: usize,
-    huge: bool,
-}
-
-impl Wanted {
-    fn link(&self, links: &Links) -> String {
-        let Self {
-            id,
-            base,
-            tree,
-            path,
-            old,
-            from,
-            huge,
-        } = self;
-        links.to(
-            "/lines",
-            &[
-                ("id", id),
-                ("base", base),
-                ("tree", tree),
-                ("path", path),
-                ("old", old),
-                ("from", from),
-                ("huge", huge),
-            ],
-        )
-    }
-}
-
-/// One stretch of a file's patch, and the way to the next.
-pub(crate) fn lines(visit: &Visit<'_>, mut wanted: Wanted) -> Result<Markup, Error> {
-    let (path, mut stretch) = (decode(&wanted.path), Stretch::new(wanted.from, STRETCH));
-    let paths = Vec::from_iter(
-        [&wanted.path, &wanted.old]
-            .into_iter()
-            .filter(|it| !it.is_empty())
-            .map(|it| decode(it)),
-    );
-    let read = (visit.project).patch(
-        &wanted.id,
-        &wanted.base.parse()?,
-        &wanted.tree.parse()?,
-        &paths,
-        &mut stretch,
-    );
-    read.or_else(|error| if stretch.has_more { Ok(()) } else { Err(error) })?;
-
-    let header = stretch.header.iter().filter(|_| wanted.from == 0);
-    let remarks = Vec::from_iter(header.filter_map(|line| remark(line)));
-    wanted.from += stretch.lines.len();
-    let mut versions = [Highlighter::new(&path), Highlighter::new(&path)];
-    Ok(html! {
-        @for remark in remarks { p.remark { (remark) } }
-        @if !stretch.lines.is_empty() { .lines { @for it in &stretch.lines { (line(it, &path, &mut versions)) } } }
-        @if stretch.has_more && wanted.huge {
-            button.more type="button" data-more=(wanted.link(visit.links)) { "Show more" }
-        } @else if stretch.has_more {
-            .pending.tall data-src=(wanted.link(visit.links)) {}
-        }
-    })
-}
-
-/// Git's words on a file as a whole, in ours.
-fn remark(header: &str) -> Option<&'static str> {
-    Some(match header.rsplit_once(' ')? {
-        ("new file mode", "120000") => "New link",
-        ("new file mode", "160000") => "New submodule",
-        ("new file mode", "100755") => "New file, executable",
-        ("new file mode", _) => "New file",
-        ("deleted file mode", _) => "Deleted",
-        ("new mode", "100755") => "Now executable",
-        ("new mode", _) => "No longer executable",
-        _ => return None,
-    })
-}
-
-/// The old and the new version are coloured apart, since each is a text of its own.
-fn line(line: &Line, path: &Path, versions: &mut [Highlighter; 2]) -> Markup {
-    let text = line.text.strip_suffix('\r').unwrap_or(&line.text);
-    let (class, code) = match line.kind {
-        Kind::Hunk | Kind::Remark => {
-            if line.kind == Kind::Hunk {
-                *versions = [Highlighter::new(path), Highlighter::new(path)];
+        @if let Some(lines) = lines.filter(|_| is_huge) { p.remark { "A large change of " (grouped(lines)) " lines, shown in parts" } }
+        @if file.status == FileStatus::Nested {
+            p.remark { "A git repository of its own, whose work can be neither shown nor merged" }
+        } @else if !preview.has_patches {
+            p.remark { code { "st worker diff " (preview.id) } " has its lines" }
+        } @else {
+            @if lines.is_none() { p.remark { "A binary file, or one of over 16 MB" } }
+            .patch data-file=[takes_comments.then(|| params.encoded())] tabindex=[takes_comments.then_some(0)] role="group" aria-label={ "Lines of " (change.path.display()) } {
+                .pending.tall[lines > Some(20)] data-src=(params.link(links, 0, is_huge)) {}
             }
-            return html! { .hunk { (text) } };
-        }
-        Kind::Removed => ("removed", versions[0].line(text)),
-        Kind::Added => ("added", versions[1].line(text)),
-        Kind::Same => {
-            versions[0].line(text);
-            ("same", versions[1].line(text))
-        }
-    };
-    html! {
-        div class=(class) data-n=(line.number) {
-            code { (code) @if line.cut > 0 { span.quiet { " … and " (count(line.cut, "more byte")) } } }
         }
     }
 }
 
 /// The change that a human gate asks about.
-pub(crate) fn change(visit: &Visit<'_>, Named { id }: Named) -> Result<Markup, Error> {
-    Ok(match visit.project.review(&id) {
-        Ok(review) => files(
-            visit.links,
-            &[(review.id.name().as_str(), Some(&review))],
-            &format!("file-{}", review.id),
-        ),
+pub(crate) fn change(context: &Context<'_>, IdParam { id }: IdParam) -> Result<Markup, Error> {
+    Ok(match context.project.preview(&id) {
+        Ok(preview) => {
+            let side = Side {
+                title: preview.id.name().as_str(),
+                preview: Some(&preview),
+                seen: None,
+            };
+            files(
+                context.links,
+                &[side],
+                &format!("file-{}-{}", preview.id, preview.fingerprint),
+            )
+        }
         Err(Error::NoWorktree(_)) => {
             html! { p.remark { "The work is in your own folder, so there is no separate change to show." } }
         }

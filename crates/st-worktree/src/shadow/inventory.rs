@@ -5,21 +5,21 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use crate::error::Doing;
+use crate::error::Context;
 use crate::patterns::Patterns;
 use crate::progress::{OnProgress, Progress};
 use crate::{Error, Result, ignored, os};
 
-const MOST_FILES: usize = 20_000;
-const MOST_BYTES: u64 = 2_000_000_000;
+const MAX_FILES: usize = 20_000;
+const MAX_BYTES: u64 = 2_000_000_000;
 /// Counting goes on for this long past the limit, so that the refusal has the real numbers.
-const COUNTING: Duration = Duration::from_secs(1);
+const COUNTING_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Inventory {
     /// Files and links. A link has no mode.
     pub files: Vec<(PathBuf, Option<u32>)>,
-    /// The topmost of what is not taken. A folder's name ends in a slash.
+    /// The paths left out, without what is inside them. A folder's name ends in a slash.
     pub left_out: Vec<PathBuf>,
     bytes: u64,
 }
@@ -101,7 +101,7 @@ impl Inventory {
                 }
                 if !any_size
                     && found.is_over()
-                    && over_since.get_or_insert_with(Instant::now).elapsed() > COUNTING
+                    && over_since.get_or_insert_with(Instant::now).elapsed() > COUNTING_TIME
                 {
                     return Err(found.refusal(root, false));
                 }
@@ -118,7 +118,7 @@ impl Inventory {
     }
 
     fn is_over(&self) -> bool {
-        self.files.len() > MOST_FILES || self.bytes > MOST_BYTES
+        self.files.len() > MAX_FILES || self.bytes > MAX_BYTES
     }
 
     fn refusal(&self, root: &Path, counted_all: bool) -> Error {

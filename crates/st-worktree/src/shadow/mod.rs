@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::modes::{Modes, is_usual};
-use crate::error::Doing;
+use crate::error::Context;
 use crate::git::Git;
 use crate::{Checkout, Error, Result, disk, os};
 
@@ -29,7 +29,7 @@ const CONFIG: &str = "[core]
 \texcludesFile = /dev/null
 \thooksPath = /dev/null
 \tcompression = 1
-\tbigFileThreshold = 16m
+\tbigFileThreshold = 32m
 \tpackedGitWindowSize = 8m
 \tpackedGitLimit = 32m
 [commit]
@@ -46,13 +46,13 @@ const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding\n";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Shadow {
-    /// It is left out, should it lie in the folder.
+    /// The folder that holds the shadows. If it lies inside the user's folder, snapshots skip it.
     home: PathBuf,
     /// Where the repository lies while only the trash needs it.
     parked: PathBuf,
 }
 
-/// Keeps a shadow from being retired for as long as it lives.
+/// Keeps [`Checkout::remove_unused_shadow`] from removing a shadow, until this value is dropped.
 #[derive(Debug)]
 #[must_use]
 pub struct Pin(Option<File>);
@@ -92,11 +92,13 @@ impl Checkout {
                 parked: home.join("trash").join(key),
                 home,
             }),
+            fixed_branch: None,
         })
     }
 
-    /// For a shadow whose folder used to be at `old`: each place that its repository had then, and has now.
-    pub fn places_if_at(&self, old: &Path) -> Vec<(PathBuf, PathBuf)> {
+    /// For a shadow whose folder used to be at `old`: the old and the new path of each
+    /// folder in which its repository may lie.
+    pub fn shadow_moves_from(&self, old: &Path) -> Vec<(PathBuf, PathBuf)> {
         let key = disk::key(&[&os::bytes_of(old)]);
         let places = self
             .shadow
@@ -112,7 +114,9 @@ impl Checkout {
         self.shadow.is_some()
     }
 
-    /// Take one before [`refresh`](Self::refresh), and hold it until the use is on record.
+    /// Keeps a shadow from being removed. Call it before [`refresh`](Self::refresh), and hold the
+    /// result until the `is_needed` of [`remove_unused_shadow`](Self::remove_unused_shadow) would
+    /// say yes.
     pub fn pin(&self) -> Result<Pin> {
         let Some(shadow) = &self.shadow else {
             return Ok(Pin(None));
@@ -125,7 +129,7 @@ impl Checkout {
 
     /// Deletes a shadow that has no worktree, unless `is_needed` says otherwise once no [`Pin`] is
     /// left. One with items in its trash goes to `trash/`, and comes back when it is used again.
-    pub fn retire(&self, is_needed: impl FnOnce() -> bool) -> Result<()> {
+    pub fn remove_unused_shadow(&self, is_needed: impl FnOnce() -> bool) -> Result<()> {
         let has_worktrees = || {
             let mut entries = fs::read_dir(self.common_dir.join("worktrees"))
                 .into_iter()
@@ -135,17 +139,17 @@ impl Checkout {
         let Some(shadow) = self.shadow.as_ref().filter(|_| !has_worktrees()) else {
             return Ok(());
         };
-        let _alone = Pin::exclusive(&shadow.parked.with_extension("use"))?;
+        let _exclusive = Pin::exclusive(&shadow.parked.with_extension("use"))?;
         if has_worktrees() || is_needed() {
             return Ok(());
         }
         if self.common_dir.exists() {
-            self.git().await_writers();
+            self.git().wait_for_writers();
             fs::rename(&self.common_dir, &shadow.parked).at("move", &self.common_dir)?;
         }
         disk::remove(&shadow.parked.with_extension("new"))?;
-        let doomed = shadow.parked.with_extension("old");
-        disk::remove(&doomed)?;
+        let removing = shadow.parked.with_extension("old");
+        disk::remove(&removing)?;
         let git = Git::explicit(&shadow.parked, &shadow.parked);
         if shadow.parked.exists()
             && git.refs("refs/st/trash/")?.is_empty()
@@ -154,17 +158,38 @@ impl Checkout {
                 .iter()
                 .all(|(name, _)| name == BRANCH)
         {
-            fs::rename(&shadow.parked, &doomed).at("remove", &shadow.parked)?;
+            fs::rename(&shadow.parked, &removing).at("remove", &shadow.parked)?;
         }
-        disk::remove(&doomed)
+        disk::remove(&removing)
     }
 
-    /// The sole right to change a shadow's index and branch. Its repository is then in place.
-    pub(crate) fn wake(&self) -> Result<Pin> {
+    /// Joins a shadow's loose objects and small packs, of which each snapshot adds some. It drops nothing, and
+    /// leaves large packs as they are. For a git checkout it does nothing.
+    pub fn pack_shadow(&self) -> Result<()> {
+        let _pin = self.pin()?;
+        let Some(shadow) = self
+            .shadow
+            .as_ref()
+            .filter(|_| self.repository_dir().exists())
+        else {
+            return Ok(());
+        };
+        // Nor may it come back from `trash/` meanwhile.
+        let _lock = Pin::exclusive(&shadow.parked.with_extension("turn"))?;
+        let options = ["-d", "-q", "-n", "--geometric=2", "--no-write-bitmap-index"];
+        let git = self.repository();
+        // Or git would look for deltas between large files, with all of them in memory.
+        let call = git.call_with("repack", &["core.bigFileThreshold=16m"]);
+        call.args(options).run()
+    }
+
+    /// Locks a shadow's index and branch, and creates its repository or moves it back from
+    /// `trash/`.
+    pub(crate) fn lock_shadow(&self) -> Result<Pin> {
         let Some(shadow) = &self.shadow else {
             return Ok(Pin(None));
         };
-        let turn = Pin::exclusive(&shadow.parked.with_extension("turn"))?;
+        let lock = Pin::exclusive(&shadow.parked.with_extension("turn"))?;
         if !self.common_dir.exists() {
             if !shadow.parked.exists() {
                 init(&shadow.parked)?;
@@ -172,11 +197,11 @@ impl Checkout {
             disk::make_parent(&self.common_dir)?;
             fs::rename(&shadow.parked, &self.common_dir).at("move", &shadow.parked)?;
         }
-        Ok(turn)
+        Ok(lock)
     }
 
     /// Where the repository is now.
-    pub(crate) fn resting_place(&self) -> &Path {
+    pub(crate) fn repository_dir(&self) -> &Path {
         match &self.shadow {
             Some(shadow) if !self.common_dir.exists() => &shadow.parked,
             _ => &self.common_dir,
@@ -193,7 +218,7 @@ fn init(path: &Path) -> Result<()> {
         .call("init")
         .args(options)
         .run()?;
-    // All that follows `init`'s own lines but the one that names a working tree.
+    // Our settings follow those of `git init`, less the line that names a working tree.
     let own = fs::read_to_string(draft.join("config")).at("read", &draft)?;
     let own = own
         .lines()

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::error::Doing;
+use crate::error::Context;
 use crate::obstacles::Edit;
 use crate::{Result, Worktree, disk, git, os};
 
-/// The modes of the files that git would give another one.
+/// The modes of those files whose mode differs from what a checkout would give them.
 #[derive(Default)]
 pub(crate) struct Modes(HashMap<PathBuf, u32>);
 
@@ -18,16 +18,17 @@ fn mode_at(path: &Path) -> Option<u32> {
     os::mode(&path.symlink_metadata().ok()?)
 }
 
-/// Whether git makes such files, going by a folder that it made.
-pub(crate) fn is_usual(mode: u32, of_folders: u32) -> bool {
-    mode == of_folders & 0o777 || mode == of_folders & 0o666
+/// Whether a checkout could give a file this mode. The mode of a folder that git made reveals the
+/// umask.
+pub(crate) fn is_usual(mode: u32, folder_mode: u32) -> bool {
+    mode == folder_mode & 0o777 || mode == folder_mode & 0o666
 }
 
 impl Modes {
     pub(super) fn unusual(files: &[(PathBuf, Option<u32>)], git_dir: &Path) -> Self {
-        let of_folders = mode_at(git_dir).unwrap_or_default();
+        let folder_mode = mode_at(git_dir).unwrap_or_default();
         let unusual = |(path, mode): &(PathBuf, Option<u32>)| {
-            mode.filter(|&mode| !is_usual(mode, of_folders))
+            mode.filter(|&mode| !is_usual(mode, folder_mode))
                 .map(|mode| (path.clone(), mode))
         };
         Self(files.iter().filter_map(unusual).collect())
@@ -61,13 +62,13 @@ impl Modes {
     }
 
     /// Gives a new worktree the modes of the folder's last snapshot.
-    pub(crate) fn hand_down(shadow: &Path, worktree: &git::Git) -> Result<()> {
+    pub(crate) fn copy_to_worktree(shadow: &Path, worktree: &git::Git) -> Result<()> {
         let modes = Self::load(shadow, FILE);
         modes.apply(&worktree.root)?;
         modes.save(&worktree.git_dir, FILE)
     }
 
-    pub(super) fn note(&self, shadow: &Path) -> Result<()> {
+    pub(super) fn save_for_shadow(&self, shadow: &Path) -> Result<()> {
         self.save(shadow, FILE)
     }
 

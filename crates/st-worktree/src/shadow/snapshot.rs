@@ -9,15 +9,18 @@ use crate::obstacles::{self, Edit};
 use crate::progress::{OnProgress, Progress};
 use crate::{Checkout, CommitId, Error, Result, TreeId, Worktree, apply, disk};
 
-/// Followed by a tree: the modes that the folder is to get once it holds that tree.
+/// With a tree's id appended, names a file of the modes to apply once the folder holds that tree.
 const PENDING: &str = "st-modes-for-";
-const SMALLEST_BATCH: usize = 4_000;
-/// Each one writes the whole index.
-const MOST_BATCHES: usize = 20;
+const MIN_BATCH: usize = 4_000;
+/// Limited, because each batch rewrites the whole index.
+const MAX_BATCHES: usize = 20;
+/// About 50 packs with their indexes, beyond which each git command slows down.
+const MAX_PACK_FILES: usize = 150;
 
 impl Checkout {
-    /// Brings a shadow's `HEAD` in line with its folder, and gives what is left out: what a `.gitignore`
-    /// names, dependencies, build output, and what is no file. For a git checkout it does nothing.
+    /// Commits the folder's current files to a shadow's `HEAD`. Returns the paths that were left
+    /// out: ignored ones, dependencies, build output and special files. For a git checkout it does
+    /// nothing.
     ///
     /// Past 20,000 files or 2 GB it fails with [`Error::TooLarge`] before it copies anything, unless
     /// `any_size`.
@@ -27,8 +30,12 @@ impl Checkout {
         };
         self.recover()?;
         let inventory = Inventory::take(&self.root, &shadow.home, any_size, progress)?;
-        let _turn = self.wake()?;
+        let lock = self.lock_shadow()?;
         self.record_folder(&inventory, progress)?;
+        drop(lock);
+        if disk::children(&self.git_dir, "objects/pack".as_ref())?.len() > MAX_PACK_FILES {
+            self.pack_shadow()?;
+        }
         Ok(inventory.left_out)
     }
 
@@ -41,15 +48,15 @@ impl Checkout {
 
     fn record_folder(&self, inventory: &Inventory, progress: OnProgress<'_>) -> Result<CommitId> {
         let git = self.git();
-        git.await_writers();
+        git.wait_for_writers();
         let head = git.resolve("HEAD")?;
         let mut known = Vec::new();
         if head.is_some() {
-            self.settle_modes()?;
+            self.apply_pending_modes()?;
             known = git.call("ls-files").arg("-z").paths()?;
         }
         let listed: HashSet<&Path> = inventory.files.iter().map(|(path, _)| &**path).collect();
-        // As in git, a file that was taken once stays although it is ignored.
+        // As in git, a tracked file stays tracked even if it is now ignored.
         let is_there = |path: &&PathBuf| {
             let meta = self.root.join(path).symlink_metadata();
             meta.is_ok_and(|it| it.is_file() || it.is_symlink())
@@ -72,7 +79,7 @@ impl Checkout {
         let paths = Vec::from_iter(inventory.files.iter().map(|(path, _)| path).chain(kept));
         // Each batch is streamed into one pack, which is far quicker than an object file for each file. Git
         // cannot tell of its progress meanwhile: `--verbose` would have it end the pack at every file.
-        let (size, mut done) = (SMALLEST_BATCH.max(paths.len() / MOST_BATCHES), 0);
+        let (size, mut done) = (MIN_BATCH.max(paths.len() / MAX_BATCHES), 0);
         for batch in paths.chunks(size) {
             git.call_with("update-index", &["core.bigFileThreshold=0"])
                 .args(["--add", "--remove", "--replace"])
@@ -83,7 +90,7 @@ impl Checkout {
             done += batch.len();
             progress(Progress::new("taking a snapshot", done, Some(paths.len())));
         }
-        Modes::unusual(&inventory.files, &self.git_dir).note(&self.git_dir)?;
+        Modes::unusual(&inventory.files, &self.git_dir).save_for_shadow(&self.git_dir)?;
 
         let tree: TreeId = git.call("write-tree").id()?;
         if let Some(head) = &head
@@ -104,7 +111,7 @@ impl Checkout {
         edits: &[Edit],
         sources: &[Worktree],
     ) -> Result<()> {
-        let (git, _turn) = (self.git(), self.wake()?);
+        let (git, _lock) = (self.git(), self.lock_shadow()?);
         let home = self.shadow.as_ref().map_or(&self.git_dir, |it| &it.home);
         let now = self.record_folder(&Inventory::take(&self.root, home, true, &drop)?, &drop)?;
         let before = git.tree_of(&now)?;
@@ -127,13 +134,13 @@ impl Checkout {
             BRANCH.strip_prefix("refs/heads/"),
         )?;
         let switched = apply::switch(&git, &journal, &before, &tree, &pending);
-        self.settle_modes()?;
+        self.apply_pending_modes()?;
         switched?;
         git.swap_ref(BRANCH, &commit, Some(&now), "st: merge")
     }
 
-    /// The last step of a merge, which a kill may have left undone.
-    pub(crate) fn settle_modes(&self) -> Result<()> {
+    /// Sets file modes as the last step of a merge, or after a kill that came before that step.
+    pub(crate) fn apply_pending_modes(&self) -> Result<()> {
         for name in disk::children(&self.git_dir, "".as_ref())? {
             let name = name.to_string_lossy();
             let Some(tree) = name.strip_prefix(PENDING) else {

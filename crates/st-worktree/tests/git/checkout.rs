@@ -58,8 +58,8 @@ fn a_bare_repository_with_linked_worktrees_starts_merges_and_cleans() {
     let result = worktree
         .record(&worktree.snapshot().unwrap(), "work")
         .unwrap();
-    let turn = checkout.merge_turn().unwrap();
-    turn.prepare(&result, "merge", MergeStyle::Commit)
+    let lock = checkout.lock_for_merge().unwrap();
+    lock.prepare(&result, "merge", MergeStyle::Commit)
         .unwrap()
         .unwrap()
         .apply()

@@ -103,7 +103,7 @@ fn a_crash_can_be_undone() {
 }
 
 #[test]
-fn undoing_saves_work_and_spares_what_is_not_ours() {
+fn undoing_saves_work_and_leaves_what_is_not_ours() {
     let project = Project::new();
     let used = project.worktree("used");
     write(used.path(), "notes", "keep");
@@ -222,8 +222,8 @@ fn a_sparse_checkout_gives_a_sparse_worktree_that_deletes_nothing() {
 
         let result = worktree.commit(&snapshot, "work").unwrap();
         assert_eq!(status(dir), "");
-        let turn = project.checkout.merge_turn().unwrap();
-        turn.prepare(&result, "merge", st_worktree::MergeStyle::Commit)
+        let lock = project.checkout.lock_for_merge().unwrap();
+        lock.prepare(&result, "merge", st_worktree::MergeStyle::Commit)
             .unwrap()
             .unwrap()
             .apply()
@@ -331,4 +331,40 @@ fn scratch_replaces_its_leftovers_and_nothing_else() {
         checkout.drop_scratch(taken).unwrap();
         assert_eq!(read(taken, "a"), "a\n");
     }
+}
+
+#[test]
+fn a_worktree_is_registered_as_git_registers_one() {
+    let project = Project::new();
+    git(
+        &project.root,
+        "worktree add -q --no-checkout -b theirs ../other/w",
+    );
+    let ours = project.worktree("w");
+    let (theirs, entry) = (
+        project.root.join(".git/worktrees/w"),
+        ours.git_dir().unwrap(),
+    );
+    assert!(entry.ends_with("worktrees/w1"), "{entry:?}");
+    for file in fs::read_dir(&theirs).unwrap() {
+        let name = file.unwrap().file_name();
+        assert!(entry.join(&name).exists(), "{name:?}");
+    }
+    let (head, path) = (project.head(), ours.path().display());
+    let listed = format!("worktree {path}\nHEAD {head}\nbranch refs/heads/st/run/w");
+    assert!(git(&project.root, "worktree list --porcelain").contains(&listed));
+    assert_eq!(git(&project.root, "worktree prune --dry-run --verbose"), "");
+    git(&project.root, "fsck --strict");
+    commit(ours.path(), &[("a", "new\n")]);
+    assert_eq!(git(ours.path(), "rev-parse HEAD@{1}"), head.as_str());
+}
+
+#[test]
+fn a_path_that_the_user_still_has_registered_is_refused() {
+    let project = Project::new();
+    git(&project.root, "worktree add -q -b theirs ../trees/w");
+    fs::remove_dir_all(project.top.join("trees/w")).unwrap();
+    let made = project.describe("w").create(&project.head());
+    let stderr = refused!(made, Error::Git { stderr, .. } => stderr);
+    assert!(stderr.contains("already registered"), "{stderr}");
 }

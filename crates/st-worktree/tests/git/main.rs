@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod checkout;
+mod config;
 mod create;
 mod merge;
 mod nested;

@@ -10,7 +10,7 @@ use crate::project::*;
 fn merge(project: &Project, theirs: &CommitId, style: MergeStyle) -> Result<()> {
     project
         .checkout
-        .merge_turn()?
+        .lock_for_merge()?
         .prepare(theirs, "Merge work", style)?
         .expect("something to merge")
         .apply()
@@ -47,9 +47,9 @@ fn the_users_changes_survive_every_style() {
         write(root, "dir/mine", "untracked\n");
         project.hook("post-merge", "echo $1 > hook.local");
 
-        let turn = project.checkout.merge_turn().unwrap();
+        let lock = project.checkout.lock_for_merge().unwrap();
         let before = fingerprint(&project);
-        let merge = turn.prepare(&theirs, "Merge work", style).unwrap().unwrap();
+        let merge = lock.prepare(&theirs, "Merge work", style).unwrap().unwrap();
         assert_eq!(fingerprint(&project), before);
         assert_eq!(merge.files(), paths(&["a", "dir/new"]));
         let result = merge.commit().clone();
@@ -81,7 +81,7 @@ fn the_users_changes_survive_every_style() {
         } else {
             assert_eq!(status(root), "M  b\n M c\n?? dir/mine");
             assert_eq!(project.checkout.tip("main").unwrap(), Some(result));
-            assert!(turn.prepare(&theirs, "again", style).unwrap().is_none());
+            assert!(lock.prepare(&theirs, "again", style).unwrap().is_none());
         }
     }
 }
@@ -192,9 +192,9 @@ fn a_failing_signer_or_no_identity_refuses_a_merge_commit_but_not_a_squash() {
 fn apply_looks_again() {
     let project = Project::new();
     let theirs = project.work("w", &[("env.local", "theirs\n")]);
-    let turn = project.checkout.merge_turn().unwrap();
+    let lock = project.checkout.lock_for_merge().unwrap();
     let prepare = || {
-        turn.prepare(&theirs, "merge", MergeStyle::Commit)
+        lock.prepare(&theirs, "merge", MergeStyle::Commit)
             .unwrap()
             .unwrap()
     };
@@ -286,11 +286,11 @@ fn a_merge_waits_for_someone_elses_lock() {
     for name in ["index.lock", "refs/heads/main.lock"] {
         let project = Project::new();
         let theirs = project.work("w", &[("a", "theirs\n")]);
-        let lock = project.root.join(".git").join(name);
-        fs::write(&lock, "").unwrap();
+        let git_lock = project.root.join(".git").join(name);
+        fs::write(&git_lock, "").unwrap();
         assert_eq!(project.checkout.uncommitted().unwrap(), paths(&[]));
-        let turn = project.checkout.merge_turn().unwrap();
-        let merge = turn
+        let lock = project.checkout.lock_for_merge().unwrap();
+        let merge = lock
             .prepare(&theirs, "merge", MergeStyle::Commit)
             .unwrap()
             .unwrap();
@@ -299,7 +299,7 @@ fn a_merge_waits_for_someone_elses_lock() {
             // This is the other program at work; the outcome does not depend on how long it takes.
             std::thread::sleep(Duration::from_millis(500));
             assert_eq!(read(&project.root, "a"), "a\n");
-            fs::remove_file(&lock).unwrap();
+            fs::remove_file(&git_lock).unwrap();
             applying.join().unwrap().unwrap();
         });
         assert_eq!(project.head(), theirs);
@@ -321,10 +321,10 @@ fn a_lock_that_stays_is_reported_and_left() {
 #[test]
 fn merges_take_turns() {
     let project = Project::new();
-    let turn = project.checkout.merge_turn().unwrap();
-    assert!(project.checkout.try_merge_turn().unwrap().is_none());
-    drop(turn);
-    assert!(project.checkout.try_merge_turn().unwrap().is_some());
+    let lock = project.checkout.lock_for_merge().unwrap();
+    assert!(project.checkout.try_lock_for_merge().unwrap().is_none());
+    drop(lock);
+    assert!(project.checkout.try_lock_for_merge().unwrap().is_some());
 
     let names = ["w1", "w2", "w3", "w4"];
     let results = names.map(|name| project.work(name, &[(name, name)]));

@@ -16,13 +16,15 @@ fn with_submodule() -> (Project, Worktree) {
     (project, worktree)
 }
 
+/// Asserts that the work at `path` is named, and that `look` prints the same there after a trip to the trash.
 #[track_caller]
-fn assert_guarded(worktree: &Worktree, path: &str) {
+fn assert_saved(worktree: &Worktree, path: &str, look: &str) {
     assert_eq!(worktree.unsaved(&[]).unwrap().submodules, paths(&[path]));
-    assert_eq!(
-        refused!(worktree.remove("w", false), Error::NestedWork { paths } => paths),
-        paths(&[path])
-    );
+    let before = git(&worktree.path().join(path), look);
+    assert!(!before.is_empty());
+    worktree.remove("w", false).unwrap();
+    worktree.restore("w").unwrap();
+    assert_eq!(git(&worktree.path().join(path), look), before);
 }
 
 #[test]
@@ -60,30 +62,67 @@ fn a_submodule_can_be_the_checkout() {
 }
 
 #[test]
-fn work_in_a_submodule_is_refused_and_reported() {
-    let (_project, worktree) = with_submodule();
+fn work_in_a_submodule_is_named_and_saved() {
+    let (project, worktree) = with_submodule();
     let inner = worktree.path().join("vendor/lib");
-    write(&inner, "never-initialised", "");
-    assert_guarded(&worktree, "vendor/lib");
-    fs::remove_file(inner.join("never-initialised")).unwrap();
-
-    git(worktree.path(), "submodule update -q --init");
     write(&inner, "code", "edit\n");
-    assert_guarded(&worktree, "vendor/lib");
+    assert_saved(&worktree, "vendor/lib", "diff");
     refused!(worktree.snapshot(), Error::NestedWork { .. });
 
     git(&inner, "stash -q");
-    assert_guarded(&worktree, "vendor/lib");
-    worktree.snapshot().unwrap();
+    assert_saved(&worktree, "vendor/lib", "stash show -p");
+    assert_eq!(worktree.snapshot().unwrap().uncommitted, paths(&[]));
 
     git(&inner, "stash pop -q");
-    commit(&inner, &[("code", "edit\n")]);
-    git(worktree.path(), "add vendor/lib");
-    assert_guarded(&worktree, "vendor/lib");
-    refused!(worktree.snapshot(), Error::NestedWork { .. });
+    let edit = commit(&inner, &[("code", "edit\n")]);
+    assert_saved(&worktree, "vendor/lib", "rev-parse HEAD");
+    assert_eq!(
+        worktree.snapshot().unwrap().uncommitted,
+        paths(&["vendor/lib"])
+    );
+    git(
+        &project.root.join("vendor/lib"),
+        &format!("cat-file -e {edit}"),
+    );
 
+    worktree.remove("w", false).unwrap();
+    let (epoch, now) = (std::time::UNIX_EPOCH, std::time::SystemTime::now());
+    project.checkout.expire("w", epoch, now).unwrap();
+    assert!(!project.root.join(".git/st/trash/w").exists());
+}
+
+#[test]
+fn a_submodules_commit_outlives_a_folder_that_was_deleted_by_hand() {
+    let (_project, worktree) = with_submodule();
+    let inner = worktree.path().join("vendor/lib");
+    commit(&inner, &[("code", "edit\n")]);
     fs::remove_dir_all(worktree.path()).unwrap();
-    assert_guarded(&worktree, "vendor/lib");
+    assert_eq!(
+        worktree.unsaved(&[]).unwrap().submodules,
+        paths(&["vendor/lib"])
+    );
+    worktree.remove("w", false).unwrap();
+    worktree.restore("w").unwrap();
+    assert_eq!(read(&inner, "code"), "edit\n");
+}
+
+#[test]
+fn a_submodule_that_the_user_lacks_stays_empty_and_cannot_take_a_commit() {
+    let (project, _) = with_submodule();
+    git(&project.root, "submodule deinit -q --all");
+    let worktree = project.worktree("other");
+    let inner = worktree.path().join("vendor/lib");
+    write(&inner, "never-initialised", "");
+    refused!(worktree.snapshot(), Error::NestedWork { .. });
+    worktree.remove("w", false).unwrap();
+    worktree.restore("w").unwrap();
+    fs::remove_file(inner.join("never-initialised")).unwrap();
+
+    git(&project.root, "submodule init -q");
+    worktree.sync().unwrap();
+    git(worktree.path(), "submodule update -q");
+    commit(&inner, &[("code", "edit\n")]);
+    refused!(worktree.snapshot(), Error::NestedWork { .. });
 }
 
 #[test]
@@ -93,7 +132,7 @@ fn a_nested_repository_is_never_dropped_in_silence() {
     git(worktree.path(), "init -q app");
     write(worktree.path(), "app/main", "work");
     write(worktree.path(), "new", "");
-    assert_guarded(&worktree, "app");
+    assert_saved(&worktree, "app", "ls-files --cached --others");
     refused!(worktree.snapshot(), Error::NestedWork { .. });
     let mut out = Vec::new();
     worktree
@@ -103,6 +142,6 @@ fn a_nested_repository_is_never_dropped_in_silence() {
 
     commit(&worktree.path().join("app"), &[("main", "work")]);
     git(worktree.path(), "add -A");
-    assert_guarded(&worktree, "app");
+    assert_saved(&worktree, "app", "ls-files --cached --others");
     refused!(worktree.snapshot(), Error::NestedWork { .. });
 }

@@ -130,6 +130,7 @@ impl Project {
             self.top.join("trees"),
             self.root.join(".git/worktrees"),
             self.root.join(".git/st/branches"),
+            self.root.join(".git/st/private"),
         ] {
             let left: Vec<_> = fs::read_dir(dir).into_iter().flatten().collect();
             assert!(left.is_empty(), "{left:?}");

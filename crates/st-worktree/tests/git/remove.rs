@@ -26,9 +26,9 @@ fn commits_that_exist_nowhere_else_are_named() {
     assert_eq!(commits, both);
     assert_eq!(worktree.unsaved(&[first]).unwrap().commits, both[..1]);
     for name in ["refs/tags/v1", "refs/remotes/origin/x", "refs/heads/mine"] {
-        git(dir, &format!("update-ref {name} HEAD"));
+        git(&project.root, &format!("update-ref {name} {second}"));
         assert!(worktree.unsaved(&[]).unwrap().is_empty());
-        git(dir, &format!("update-ref -d {name}"));
+        git(&project.root, &format!("update-ref -d {name}"));
     }
 }
 

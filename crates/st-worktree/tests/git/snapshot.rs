@@ -59,11 +59,11 @@ fn names_need_not_be_utf8() {
     assert_eq!(worktree.changes(&project.head()).unwrap()[0].path, name);
 
     write(&project.root, name, "mine\n");
-    let (result, turn) = (
+    let (result, lock) = (
         worktree.record(&snapshot, "work").unwrap(),
-        project.checkout.merge_turn().unwrap(),
+        project.checkout.lock_for_merge().unwrap(),
     );
-    let merge = turn.prepare(&result, "merge", st_worktree::MergeStyle::Commit);
+    let merge = lock.prepare(&result, "merge", st_worktree::MergeStyle::Commit);
     assert_eq!(refused!(merge, Error::InTheWay { files } => files), [name]);
 }
 
@@ -137,10 +137,10 @@ fn a_refused_commit_changes_nothing_and_recording_still_works() {
     project.hook("pre-commit", "git rm -q --cached b");
     refused_for("a hook changed what was to be committed: b");
     project.hook("pre-commit", "true");
-    git(dir, "config commit.gpgSign true");
-    git(dir, "config gpg.program false");
+    git(&project.root, "config commit.gpgSign true");
+    git(&project.root, "config gpg.program false");
     refused_for("sign");
-    git(dir, "config --unset user.email");
+    git(&project.root, "config --unset user.email");
     refused_for("email");
 }
 
@@ -155,7 +155,7 @@ fn a_worker_on_another_branch_never_moves_it() {
     let snapshot = worktree.snapshot().unwrap();
     assert_eq!(snapshot.head, develop);
     let commit = worktree.commit(&snapshot, "work").unwrap();
-    assert_eq!(project.checkout.tip("develop").unwrap(), Some(develop));
+    assert_eq!(git(dir, "rev-parse develop"), develop.as_str());
     assert_eq!(
         project.checkout.tip(worktree.branch()).unwrap(),
         Some(commit)

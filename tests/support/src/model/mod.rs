@@ -1,5 +1,6 @@
 //! A model server that plays scripts, so that real agent CLIs run with no key or network.
 
+mod fault;
 mod reply;
 mod request;
 mod turn;
@@ -11,6 +12,8 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 
 use crate::http::{Incoming, Response, Server};
+use fault::Effect;
+pub use fault::Fault;
 use reply::Reply;
 pub use request::Request;
 pub use turn::{Hold, Turn, Usage};
@@ -32,6 +35,8 @@ pub struct Model {
 struct Shared {
     scripts: Mutex<HashMap<String, Vec<Turn>>>,
     requests: Mutex<Vec<Request>>,
+    /// Released when the model is dropped.
+    silence: Hold,
 }
 
 impl Model {
@@ -77,6 +82,7 @@ impl Model {
 
 impl Drop for Model {
     fn drop(&mut self) {
+        self.shared.silence.release();
         let scripts = self.shared.scripts.lock().unwrap();
         scripts
             .values()
@@ -106,8 +112,15 @@ impl Shared {
             Ok(body) => Request::new(path, headers, body),
             Err(error) => return Response::error(400, &format!("the body is not JSON: {error}")),
         };
-        let (reply, usage) = match self.turn_for(&request) {
+        let turn = self.turn_for(&request);
+        let is_cut_off = turn.as_ref().is_some_and(|it| it.is_cut_off);
+        let (reply, usage) = match turn {
             Some(turn) => {
+                match turn.fault.as_ref().and_then(Fault::meet) {
+                    Some(Effect::Answer(response)) => return response,
+                    Some(Effect::Hang) => self.silence.pass(),
+                    None => {}
+                }
                 turn.hold.iter().for_each(Hold::pass);
                 (Reply::to(&turn.action, &request.tools()), turn.usage)
             }
@@ -116,12 +129,15 @@ impl Shared {
                 Usage::default(),
             ),
         };
-        api.respond(&request.body, reply, usage)
+        api.respond(&request.body, reply, usage, is_cut_off)
     }
 
     fn turn_for(&self, request: &Request) -> Option<Turn> {
         if request.asks_for_title() {
             return Some(Turn::say(r#"{"title": "Scripted"}"#));
+        }
+        if request.asks_for_summary() {
+            return Some(Turn::say("A summary."));
         }
         self.requests.lock().unwrap().push(request.clone());
         let scripts = self.scripts.lock().unwrap();

@@ -78,6 +78,14 @@ impl Request {
         tools
     }
 
+    /// Whether OpenCode is shortening the conversation, which is no turn of a script either.
+    pub(super) fn asks_for_summary(&self) -> bool {
+        let system = history(&self.body)
+            .first()
+            .filter(|it| it["role"] == "system");
+        self.tools().is_empty() && system.is_some_and(|it| prose(&it["content"]).contains("summar"))
+    }
+
     /// Whether the CLI wants a title for the conversation, which is no turn of a script.
     pub(super) fn asks_for_title(&self) -> bool {
         // In a window, Claude Code and Codex ask in a user message.

@@ -4,6 +4,8 @@ use std::sync::{Arc, Condvar, Mutex};
 
 use serde_json::Value;
 
+use super::Fault;
+
 /// One reply of the model. A tool action becomes a call of whichever tool the agent offers
 /// for it, so one script serves every CLI.
 #[derive(Clone, Debug)]
@@ -11,6 +13,8 @@ pub struct Turn {
     pub(super) action: Action,
     pub(super) usage: Usage,
     pub(super) hold: Option<Hold>,
+    pub(super) fault: Option<Fault>,
+    pub(super) is_cut_off: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +70,8 @@ impl Turn {
             action,
             usage: Usage::default(),
             hold: None,
+            fault: None,
+            is_cut_off: false,
         }
     }
 
@@ -120,6 +126,22 @@ impl Turn {
     /// Reports these token counts.
     pub fn usage(self, usage: Usage) -> Self {
         Self { usage, ..self }
+    }
+
+    /// Is played only once `fault` is over.
+    pub fn after(self, fault: &Fault) -> Self {
+        Self {
+            fault: Some(fault.clone()),
+            ..self
+        }
+    }
+
+    /// Ends as if the model had reached its limit on length.
+    pub fn cut_off(self) -> Self {
+        Self {
+            is_cut_off: true,
+            ..self
+        }
     }
 
     /// Keeps the agent waiting for this turn until `hold` is released.

@@ -28,7 +28,13 @@ impl Api {
         }
     }
 
-    pub(super) fn respond(self, request: &Value, reply: Reply, usage: Usage) -> Response {
+    pub(super) fn respond(
+        self,
+        request: &Value,
+        reply: Reply,
+        usage: Usage,
+        is_cut_off: bool,
+    ) -> Response {
         let (text, call) = match reply {
             Reply::Text(text) => (text, None),
             Reply::Call { name, input } => (String::new(), Some((name, input))),
@@ -39,6 +45,7 @@ impl Api {
             text,
             call,
             usage,
+            is_cut_off,
         };
         let (whole, events) = match self {
             Self::Messages => answer.messages(),
@@ -72,6 +79,7 @@ struct Answer<'a> {
     text: String,
     call: Option<(String, Value)>,
     usage: Usage,
+    is_cut_off: bool,
 }
 
 impl Answer<'_> {
@@ -87,7 +95,11 @@ impl Answer<'_> {
                 json!({"type": "text", "text": self.text}),
                 json!({"text": ""}),
                 json!({"type": "text_delta", "text": self.text}),
-                "end_turn",
+                if self.is_cut_off {
+                    "max_tokens"
+                } else {
+                    "end_turn"
+                },
             ),
         };
         let usage = json!({
@@ -175,7 +187,16 @@ impl Answer<'_> {
             ]);
         }
         events.push(event("output_item.done", "item", item));
-        events.push(json!({"type": "response.completed", "response": whole}));
+        let (ending, details) = if self.is_cut_off {
+            ("incomplete", json!({"reason": "max_output_tokens"}))
+        } else {
+            ("completed", Value::Null)
+        };
+        let whole = with(
+            &whole,
+            json!({"status": ending, "incomplete_details": details}),
+        );
+        events.push(json!({"type": format!("response.{ending}"), "response": whole}));
         (whole, events)
     }
 
@@ -188,7 +209,10 @@ impl Answer<'_> {
                 }]}),
                 "tool_calls",
             ),
-            None => (json!({"role": "assistant", "content": self.text}), "stop"),
+            None => (
+                json!({"role": "assistant", "content": self.text}),
+                if self.is_cut_off { "length" } else { "stop" },
+            ),
         };
         let Usage {
             input,

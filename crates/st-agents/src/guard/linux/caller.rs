@@ -15,7 +15,7 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
 /// As many links as the kernel follows.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 /// Memory is mapped in multiples of this, so a read that stays inside one cannot half fail.
 const PAGE: usize = 4096;
 
@@ -70,11 +70,11 @@ impl Caller {
     }
 
     pub(super) fn sees(&self, path: &Path) -> bool {
-        self.reach(path).symlink_metadata().is_ok()
+        self.via_proc(path).symlink_metadata().is_ok()
     }
 
-    /// Where we find what the caller finds at `path`.
-    fn reach(&self, path: &Path) -> PathBuf {
+    /// The path through `/proc` to what the caller sees at `path`.
+    fn via_proc(&self, path: &Path) -> PathBuf {
         let own = ["/proc/self", "/proc/thread-self"].map(|own| path.strip_prefix(own));
         match own.into_iter().flatten().next() {
             Some(rest) => self.folder.join(rest),
@@ -113,7 +113,7 @@ impl Caller {
         let (mut rest, mut links) = (Vec::new(), 0);
         let mut here = PathBuf::from("/");
         push(&mut rest, &Path::new(&start).join(path));
-        let mut may_leap = true;
+        let mut may_skip_ahead = true;
         while let Some(name) = rest.pop() {
             if name == ".." {
                 here.pop();
@@ -121,7 +121,7 @@ impl Caller {
             }
             here.push(name);
             // Most paths have no link before their last part, and one call can tell.
-            if rest.len() > 2 && !here.starts_with("/proc") && std::mem::take(&mut may_leap) {
+            if rest.len() > 2 && !here.starts_with("/proc") && std::mem::take(&mut may_skip_ahead) {
                 let folder = here.join(PathBuf::from_iter(rest[1..].iter().rev()));
                 if !rest.iter().any(|name| name == "..") && self.is_plain_folder(&folder) {
                     here = folder;
@@ -132,7 +132,7 @@ impl Caller {
             if (rest.is_empty() && !follow) || is_no_link(&here) {
                 continue;
             }
-            let link = self.reach(&here);
+            let link = self.via_proc(&here);
             let target = match fs::read_link(&link) {
                 Ok(target) => target,
                 // We must not take a process that we cannot look into for one that writes elsewhere.
@@ -148,7 +148,7 @@ impl Caller {
                     return Ok(None);
                 }
                 here = target;
-            } else if links > MOST_LINKS {
+            } else if links > MAX_LINKS {
                 return Ok(None);
             } else {
                 here.pop();
@@ -162,13 +162,14 @@ impl Caller {
     }
 }
 
-/// The way to the caller's own descriptors, which [`Caller::reach`] knows without looking.
+/// The folders above the caller's own descriptors, which [`Caller::via_proc`] maps without reading
+/// links.
 fn is_no_link(path: &Path) -> bool {
     let known = ["/proc", "/proc/self", "/proc/thread-self", "/proc/self/fd"];
     known.iter().any(|known| path.as_os_str() == *known)
 }
 
-/// Has the parts of `path` be the next ones that are popped.
+/// Pushes the components of `path`, so that they are popped next and in order.
 fn push(rest: &mut Vec<OsString>, path: &Path) {
     let parts = path.components().rev();
     let parts = parts.filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir));

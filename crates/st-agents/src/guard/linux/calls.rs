@@ -46,8 +46,8 @@ use Follow::{No, Unless, Yes};
 use Name::{At, Descriptor, Path};
 use Shape::{Alter, Link, MakeFolder, Move, Open, OpenHow, Remove, Write};
 
-/// New calls have one number everywhere. Those in digits are `fchmodat2`, `setxattrat`,
-/// `removexattrat` and `file_setattr`.
+/// Calls on every architecture. The bare numbers, which are the same everywhere, are `fchmodat2`,
+/// `setxattrat`, `removexattrat` and `file_setattr`.
 const CALLS: &[(i64, Shape)] = &[
     (libc::SYS_openat, Open(At(0), 2)),
     (libc::SYS_openat2, OpenHow),
@@ -131,16 +131,17 @@ pub(super) fn decode(call: &Trapped) -> io::Result<Vec<Attempt>> {
             return Ok(None);
         }
         let new = libc::O_CREAT | libc::O_EXCL;
-        match flags & new == new {
-            true => find(name, No).map(|path| path.filter(|path| !caller.sees(path))),
-            false => find(
+        if flags & new == new {
+            find(name, No).map(|path| path.filter(|path| !caller.sees(path)))
+        } else {
+            find(
                 name,
                 if flags & libc::O_NOFOLLOW == 0 {
                     Yes
                 } else {
                     No
                 },
-            ),
+            )
         }
     };
     let mut all = Vec::new();
@@ -156,14 +157,15 @@ pub(super) fn decode(call: &Trapped) -> io::Result<Vec<Attempt>> {
         Open(name, flags) => add(Action::Write, open(name, word(flags))?),
         OpenHow => {
             let (flags, rooted) = caller.open_how(call.arguments[2])?;
-            let path = match rooted && flags & WRITING != 0 {
+            let path = if rooted && flags & WRITING != 0 {
                 // The folder is the root for this call, so even an absolute path starts there.
-                true => caller.resolve(
+                caller.resolve(
                     word(0),
                     &[b"./", &*caller.text(call.arguments[1])?].concat(),
                     true,
-                )?,
-                false => open(At(0), flags)?,
+                )?
+            } else {
+                open(At(0), flags)?
             };
             add(Action::Write, path);
         }

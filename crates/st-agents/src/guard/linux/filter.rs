@@ -15,12 +15,12 @@ const ARCHITECTURE: u32 = 0xc000_003e;
 #[cfg(target_arch = "aarch64")]
 const ARCHITECTURE: u32 = 0xc000_00b7;
 /// Calls from this number up belong to the x32 interface.
-const FOREIGN: u32 = 0x4000_0000;
+const FIRST_X32_CALL: u32 = 0x4000_0000;
 
 const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
 const TRAP: u32 = libc::SECCOMP_RET_USER_NOTIF;
-const MISSING: u32 = libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32;
-const PRETEND: u32 = libc::SECCOMP_RET_ERRNO;
+const NOT_IMPLEMENTED: u32 = libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32;
+const FAKE_SUCCESS: u32 = libc::SECCOMP_RET_ERRNO;
 
 fn program() -> Vec<sock_filter> {
     let op = |code: u32, k, jt, jf| sock_filter {
@@ -40,10 +40,17 @@ fn program() -> Vec<sock_filter> {
     let mut program = vec![
         architecture,
         op(libc::BPF_JMP | libc::BPF_JEQ, ARCHITECTURE, 1, 0),
-        give(MISSING),
+        give(NOT_IMPLEMENTED),
     ];
-    program.extend([number, when(libc::BPF_JGE, FOREIGN, 1), give(MISSING)]);
-    program.extend([is(libc::SYS_io_uring_setup as u32, 1), give(MISSING)]);
+    program.extend([
+        number,
+        when(libc::BPF_JGE, FIRST_X32_CALL, 1),
+        give(NOT_IMPLEMENTED),
+    ]);
+    program.extend([
+        is(libc::SYS_io_uring_setup as u32, 1),
+        give(NOT_IMPLEMENTED),
+    ]);
     for (call, shape) in calls::all() {
         match shape {
             Shape::Open(_, flags) => {
@@ -63,7 +70,7 @@ fn program() -> Vec<sock_filter> {
     let undumpable = [
         argument(0),
         is(libc::PR_SET_DUMPABLE as u32, 1),
-        give(PRETEND),
+        give(FAKE_SUCCESS),
     ];
     program.push(is(libc::SYS_prctl as u32, 3));
     program.extend(undumpable);

@@ -4,6 +4,7 @@
 mod caller;
 mod calls;
 mod filter;
+mod stderr;
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -19,26 +20,29 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
+use tracing::debug;
 
 use self::filter::Listener;
+pub(super) use self::stderr::tell;
 use super::Policy;
-use crate::folder::{DESERTED, Folder};
+use crate::folder::{ALL_ENDED, Folder};
 use crate::{LAUNCH_MARK, os, processes};
 
 pub(super) fn probe() -> Result<(), String> {
     let (send, installed) = mpsc::channel();
-    thread::spawn(move || take_filter(&send));
-    try_out(&installed).map(drop)
+    thread::spawn(move || install_filter(&send));
+    self_test(&installed).map(drop)
 }
 
-/// A filter binds only the thread that installs it. That then makes one call, at a path where nothing can be made.
-fn take_filter(send: &mpsc::Sender<io::Result<Listener>>) {
+/// Installs the filter, which applies to this thread alone. It then makes one call for
+/// [`self_test`] to answer, on a path where nothing can be created.
+fn install_filter(send: &mpsc::Sender<io::Result<Listener>>) {
     let _ = send.send(Listener::install());
     let _ = fs::create_dir("/proc/st-probe");
 }
 
-/// Answers the call of [`take_filter`].
-fn try_out(installed: &mpsc::Receiver<io::Result<Listener>>) -> Result<Listener, String> {
+/// Answers the call of [`install_filter`].
+fn self_test(installed: &mpsc::Receiver<io::Result<Listener>>) -> Result<Listener, String> {
     let listener = installed.recv().map_err(|error| error.to_string())?;
     let listener = listener.map_err(|error| explain(&error))?;
     let call = listener.receive().ok_or("the kernel passes no calls on")?;
@@ -59,21 +63,22 @@ fn explain(error: &io::Error) -> String {
 pub(super) fn run(
     mut program: Command,
     policy: &mut dyn Policy,
-    mut heir: Command,
+    mut successor: Command,
 ) -> io::Result<ExitStatus> {
-    let ((over, not_over), (send, installed)) = (io::pipe()?, mpsc::channel());
-    let (go_ahead, orders) = mpsc::channel::<(Command, Signals)>();
+    let ((ended, not_ended), (send, installed)) = (io::pipe()?, mpsc::channel());
+    let (go_ahead, program_to_run) = mpsc::channel::<(Command, Signals)>();
     let parent = thread::Builder::new().spawn(move || {
-        let _not_over = not_over;
-        take_filter(&send);
-        let (mut program, signals) = orders.recv().map_err(io::Error::other)?;
-        os::tie(&mut program);
+        let _not_ended = not_ended;
+        install_filter(&send);
+        let (mut program, signals) = program_to_run.recv().map_err(io::Error::other)?;
+        os::kill_with_parent(&mut program);
         let child = Pid::from_raw(program.spawn()?.id().cast_signed());
-        io::Result::Ok(outlast(child, signals))
+        io::Result::Ok(wait_and_clean_up(child, signals))
     })?;
-    let listener = match try_out(&installed) {
+    let listener = match self_test(&installed) {
         Ok(listener) => listener,
         Err(why) => {
+            debug!(why, "running without the write guard");
             policy.unguarded(&why);
             return Err(program.exec());
         }
@@ -83,26 +88,28 @@ pub(super) fn run(
     let signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     // If the thread has ended, joining it says why.
     let _ = go_ahead.send((program, signals));
-    serve(&listener, policy, Some(over.as_fd()));
-    let ended = parent.join();
-    let (status, spared) = ended.map_err(|_| io::Error::other("its thread panicked"))??;
-    if spared {
+    serve(&listener, policy, Some(ended.as_fd()));
+    let joined = parent.join();
+    let (status, has_survivors) = joined.map_err(|_| io::Error::other("its thread panicked"))??;
+    if has_survivors {
         let listener = listener.as_fd().try_clone_to_owned()?;
-        heir.env_remove(LAUNCH_MARK).current_dir("/");
-        heir.stdin(listener)
+        successor.env_remove(LAUNCH_MARK).current_dir("/");
+        successor
+            .stdin(listener)
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        os::leave_session(&mut heir);
+        os::set_own_session(&mut successor);
+        debug!(program = ?successor.get_program(), "a process survives, so the guard hands over");
         // The program's own status matters more than what it left behind.
-        let _ = heir.spawn();
+        let _ = successor.spawn();
     } else if let Some(launch) = env::var_os(LAUNCH_MARK) {
-        let _ = fs::File::create(Path::new(&launch).join(DESERTED));
+        let _ = fs::File::create(Path::new(&launch).join(ALL_ENDED));
     }
     Ok(status)
 }
 
-/// Waits for `child`, ends what it left running, and says whether anything was spared.
-fn outlast(child: Pid, mut signals: Signals) -> (ExitStatus, bool) {
+/// Waits for `child`, ends what it left running, and says whether any process survived.
+fn wait_and_clean_up(child: Pid, mut signals: Signals) -> (ExitStatus, bool) {
     let mut status = None;
     while status.is_none() {
         for signal in signals.wait() {
@@ -119,8 +126,8 @@ fn outlast(child: Pid, mut signals: Signals) -> (ExitStatus, bool) {
         // Whoever started the launch tries again, and reports what will not end.
         let _ = processes::end(&Folder::at(Path::new(&launch)), None);
     }
-    let spared = reap(child, &mut status);
-    (status.unwrap_or_default(), spared)
+    let has_survivors = reap(child, &mut status);
+    (status.unwrap_or_default(), has_survivors)
 }
 
 /// Collects every child that has ended, and says whether others are left.
@@ -141,7 +148,7 @@ fn reap(child: Pid, status: &mut Option<ExitStatus>) -> bool {
     }
 }
 
-pub(super) fn inherit(policy: &mut dyn Policy) -> io::Result<()> {
+pub(super) fn take_over(policy: &mut dyn Policy) -> io::Result<()> {
     serve(
         &io::stdin().as_fd().try_clone_to_owned()?.into(),
         policy,
@@ -150,10 +157,10 @@ pub(super) fn inherit(policy: &mut dyn Policy) -> io::Result<()> {
     Ok(())
 }
 
-/// Answers calls until `over` closes, or no guarded process is left.
-fn serve(listener: &Listener, policy: &mut dyn Policy, over: Option<BorrowedFd<'_>>) {
+/// Answers calls until `ended` closes, or no guarded process is left.
+fn serve(listener: &Listener, policy: &mut dyn Policy, ended: Option<BorrowedFd<'_>>) {
     loop {
-        let watched = [listener.as_fd()].into_iter().chain(over);
+        let watched = [listener.as_fd()].into_iter().chain(ended);
         let mut watched = Vec::from_iter(watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)));
         if poll(&mut watched, PollTimeout::NONE).is_err() {
             continue;
@@ -162,10 +169,14 @@ fn serve(listener: &Listener, policy: &mut dyn Policy, over: Option<BorrowedFd<'
             .revents()
             .is_some_and(|it| it.contains(PollFlags::POLLIN));
         // An error alone means that a signal came while the kernel looked at the queue.
-        let deserted = watched[0]
+        let all_ended = watched[0]
             .revents()
             .is_some_and(|it| it.contains(PollFlags::POLLHUP));
-        if deserted || watched.get(1).is_some_and(|over| over.any() == Some(true)) {
+        if all_ended
+            || watched
+                .get(1)
+                .is_some_and(|ended| ended.any() == Some(true))
+        {
             return;
         }
         let Some(call) = has_call.then(|| listener.receive()).flatten() else {
@@ -175,11 +186,15 @@ fn serve(listener: &Listener, policy: &mut dyn Policy, over: Option<BorrowedFd<'
             Ok(attempts) if attempts.iter().all(|it| policy.allows(it)) => Ok(()),
             Err(error) => match error.raw_os_error() {
                 Some(number @ (EFAULT | ENAMETOOLONG)) => Err(number),
-                // An heir is nobody's ancestor, and its worker is over.
-                _ if over.is_none() => Ok(()),
+                // A successor is not the caller's ancestor, so it may be unable to read its memory.
+                // The worker has ended by then, so the call is allowed.
+                _ if ended.is_none() => Ok(()),
                 _ => Err(EACCES),
             },
-            Ok(_) => Err(EACCES),
+            Ok(attempts) => {
+                debug!(?attempts, "the write guard refused a call");
+                Err(EACCES)
+            }
         };
         // This fails if the caller was killed meanwhile.
         let _ = listener.answer(&call, verdict);

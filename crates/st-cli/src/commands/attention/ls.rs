@@ -3,7 +3,7 @@
 use crate::commands::prelude::*;
 use crate::{ui, view};
 
-/// List gates that wait for a reviewer, workers that wait for input, and runs that are stuck
+/// List what needs a person: reviews, questions, failed tasks, paused workers and stuck runs
 #[derive(Debug, clap::Args)]
 #[command(
     visible_alias = "list",

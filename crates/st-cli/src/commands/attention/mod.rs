@@ -1,6 +1,8 @@
 //! `st attention`.
 
+mod answer;
 mod approve;
+mod dismiss;
 mod ls;
 mod reject;
 
@@ -19,6 +21,8 @@ enum Command {
     Ls(ls::Args),
     Approve(approve::Args),
     Reject(reject::Args),
+    Answer(answer::Args),
+    Dismiss(dismiss::Args),
 }
 
 pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
@@ -26,6 +30,8 @@ pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
         Command::Ls(args) => ls::run(args, project, ui),
         Command::Approve(args) => approve::run(args, project, ui),
         Command::Reject(args) => reject::run(args, project, ui),
+        Command::Answer(args) => answer::run(args, project, ui),
+        Command::Dismiss(args) => dismiss::run(args, project, ui),
     }
 }
 

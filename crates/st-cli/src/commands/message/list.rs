@@ -9,6 +9,6 @@ use crate::view;
 pub(crate) struct Args {}
 
 pub(crate) fn run(_: Args, project: &Project, ui: &Ui) -> Outcome {
-    ui.data(project.messages()?.as_slice(), view::mail)?;
+    ui.data(project.messages()?.as_slice(), view::message_list)?;
     Ok(Exit::Success)
 }

@@ -12,10 +12,17 @@ use std::path::PathBuf;
 pub(crate) struct Args {
     /// The mission
     file: PathBuf,
+    /// Only the mission with this ID, in a file that has several
+    #[arg(long, value_name = "ID")]
+    mission: Option<String>,
 }
 
 pub(crate) fn run(args: Args, _: &Project, ui: &Ui) -> Outcome {
-    let mission = match check_mission(&args.file) {
+    let checked = match &args.mission {
+        Some(id) => st_tasks::Environment::from_process()?.check_one_mission(&args.file, id),
+        None => check_mission(&args.file),
+    };
+    let mission = match checked {
         Err(Error::Invalid(problems)) => {
             let data = json!({ "ok": false, "errors": problems.as_slice() });
             ui.data(&data, |_| String::new())?;

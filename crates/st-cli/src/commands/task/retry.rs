@@ -3,12 +3,19 @@
 use crate::commands::prelude::*;
 use st_tasks::Text;
 
-/// Take a failed or cancelled task back to ready
+/// Take failed or cancelled tasks back to ready
+///
+/// The next attempt starts with the latest of your branch, and with a setup that you have added since. A task
+/// that waits for its agent's limit or login tries again at once.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  st task retry api --feedback 'Use the existing router.'")]
 pub(crate) struct Args {
-    /// The task
-    name: String,
+    /// The tasks
+    #[arg(value_name = "NAME", required_unless_present = "failed")]
+    names: Vec<String>,
+    /// Every failed task of the run
+    #[arg(long)]
+    failed: bool,
     /// What the next attempt is told
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     feedback: Option<String>,
@@ -19,7 +26,16 @@ pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
         .feedback
         .map(|text| Text::new(text, "the feedback"))
         .transpose()?;
-    let task = project.retry_task(&args.name, feedback.as_ref())?;
-    ui.done(&task, format_args!("{} is {}", task.name, task.state))?;
+    let tasks = project.retry_tasks(&args.names, args.failed, feedback.as_ref())?;
+    let lines = Vec::from_iter(
+        tasks
+            .iter()
+            .map(|it| format!("{} is {}", it.name, it.state)),
+    );
+    match tasks.as_slice() {
+        [] => ui.done(&tasks, "no task has failed")?,
+        [task] if !args.failed => ui.done(task, &lines[0])?,
+        _ => ui.done(&tasks, lines.join("\n"))?,
+    }
     Ok(Exit::Success)
 }

@@ -1,11 +1,11 @@
 //! `st task run`.
 
-use crate::args::{PatienceArgs, PlacementArgs};
+use crate::args::{PlacementArgs, TimeoutArgs};
 use crate::commands::catch_interrupt;
 use crate::commands::prelude::*;
 use crate::progress::Progress;
 use crate::view;
-use st_tasks::RunOptions;
+use st_tasks::{PullScope, RunOptions};
 use std::num::NonZeroUsize;
 
 /// Start tasks as they become ready, to the end
@@ -14,6 +14,9 @@ use std::num::NonZeroUsize;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  st task run -j 2 --merge")]
 pub(crate) struct Args {
+    /// Only these tasks, and what they need [default: all]
+    #[arg(value_name = "NAME")]
+    names: Vec<st_tasks::Name>,
     #[command(flatten)]
     plan: PlanArgs,
 }
@@ -26,11 +29,23 @@ pub(crate) struct PlanArgs {
     /// Commit and merge each worktree as it passes, and the best of each fan; in a mission, all of them once it has passed
     #[arg(long)]
     merge: bool,
+    /// Push what passes and open a pull request for each task, or with --pr=run one for all
+    #[arg(long, value_name = "SCOPE", num_args = 0..=1, require_equals = true, default_missing_value = "task", conflicts_with = "merge")]
+    pub(crate) pr: Option<PullScope>,
+    /// How this run's work enters your history: merge, squash or rebase
+    #[arg(long, value_name = "STYLE")]
+    merge_style: Option<st_tasks::CommitStyle>,
+    /// Run every task's gates in a fresh checkout, which gets nothing from its worktree
+    #[arg(long)]
+    fresh_gates: bool,
+    /// Pause the run once all its agents and judges have used this: tokens like 2M, dollars like 5usd, or none
+    #[arg(long, value_name = "B")]
+    budget: Option<st_tasks::Budget>,
     /// The agent for tasks that name none
     #[arg(long, value_name = "A")]
     agent: Option<String>,
     #[command(flatten)]
-    patience: PatienceArgs,
+    wait: TimeoutArgs,
     #[command(flatten)]
     placement: PlacementArgs,
 }
@@ -40,23 +55,34 @@ impl From<PlanArgs> for RunOptions {
         let mut options = Self::default();
         options.jobs = args.jobs;
         options.merge = args.merge;
+        options.merge_style = args.merge_style;
+        options.fresh_gates = args.fresh_gates;
         options.agent = args.agent;
-        options.timeout = args.patience.timeout;
+        options.budget = args.budget;
+        options.timeout = args.wait.timeout;
         options.placement = args.placement.into();
         options
     }
 }
 
 pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
-    drive(&args.plan.into(), project, ui)
+    let pr = args.plan.pr;
+    let mut options = RunOptions::from(args.plan);
+    options.tasks = args.names;
+    drive(&options, pr, project, ui)
 }
 
-pub(crate) fn drive(options: &RunOptions, project: &Project, ui: &Ui) -> Outcome {
+pub(crate) fn drive(
+    options: &RunOptions,
+    pr: Option<PullScope>,
+    project: &Project,
+    ui: &Ui,
+) -> Outcome {
     catch_interrupt(project)?;
     let mut progress = Progress::new();
-    let outcome = project.run_plan(options, |event| progress.show(event));
+    let plan = project.deliver_plan(options, pr, |event| progress.show(event));
     drop(progress);
-    let outcome = outcome?;
-    ui.done(&outcome, view::outcome(&outcome))?;
-    Ok(Exit::success_if(outcome.done))
+    let plan = plan?;
+    ui.done(&plan, view::delivered(&plan))?;
+    Ok(Exit::success_if(plan.is_complete()))
 }

@@ -1,6 +1,6 @@
 //! `st task wait`.
 
-use crate::args::PatienceArgs;
+use crate::args::TimeoutArgs;
 use crate::commands::prelude::*;
 use crate::{ui, view};
 use st_tasks::Next;
@@ -15,11 +15,11 @@ use st_tasks::Next;
 )]
 pub(crate) struct Args {
     #[command(flatten)]
-    patience: PatienceArgs,
+    wait: TimeoutArgs,
 }
 
 pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
-    let next = project.wait_for_task(args.patience.timeout)?;
+    let next = project.wait_for_task(args.wait.timeout)?;
     let (mut name, data) = (String::new(), view::data::next(&next));
     let exit = match next {
         Next::Start(ready) => {
@@ -30,15 +30,15 @@ pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
             ui::say("every task is done");
             Exit::AllDone
         }
-        Next::HeldBack(lost) => {
-            ui::say(view::held_back(&lost));
+        Next::HeldBack(failed) => {
+            ui::say(view::held_back(&failed));
             Exit::HeldBack
         }
         Next::Blocked(reasons) => {
             reasons.iter().for_each(ui::explain);
-            Exit::CallersMove
+            Exit::Blocked
         }
-        _ => Exit::CallersMove,
+        _ => Exit::Blocked,
     };
     ui.data(&data, |_| name)?;
     Ok(exit)

@@ -28,8 +28,8 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
     if args.spares {
         let dropped = project.drop_spares()?;
-        let told = format!("dropped {}", view::count(dropped, "spare worktree"));
-        ui.done(&serde_json::json!({ "spares": dropped }), told)?;
+        let message = format!("dropped {}", view::count(dropped, "spare worktree"));
+        ui.done(&serde_json::json!({ "spares": dropped }), message)?;
         return Ok(Exit::Success);
     }
     let mut options = CleanOptions::default();

@@ -4,7 +4,7 @@ use crate::commands::prelude::*;
 use serde_json::json;
 use st_tasks::DiffFormat;
 
-/// Show everything a worker changed: committed, staged, unstaged and untracked
+/// Show everything a worker changed: committed, staged, unstaged and untracked; or what was merged
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  st worker diff api --stat")]
 pub(crate) struct Args {

@@ -3,6 +3,7 @@
 mod adopt;
 mod ask;
 mod attach;
+mod block;
 mod clean;
 mod diff;
 mod done;
@@ -12,7 +13,9 @@ mod list;
 mod merge;
 mod own;
 mod pick;
+mod pr;
 mod read;
+mod resolve;
 mod restore;
 mod send;
 mod start;
@@ -32,7 +35,7 @@ pub(crate) struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
-    Start(start::Args),
+    Start(Box<start::Args>),
     List(list::Args),
     Wait(wait::Args),
     Read(read::Args),
@@ -43,11 +46,14 @@ enum Command {
     Own(own::Args),
     Done(done::Args),
     Fail(fail::Args),
+    Block(block::Args),
     Diff(diff::Args),
     Ask(ask::Args),
     Fan(fan::Args),
     Pick(pick::Args),
     Merge(merge::Args),
+    Resolve(resolve::Args),
+    Pr(pr::Args),
     Clean(clean::Args),
     Restore(restore::Args),
     Trees(trees::Args),
@@ -55,7 +61,7 @@ enum Command {
 
 pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
     match args.command {
-        Command::Start(args) => start::run(args, project, ui),
+        Command::Start(args) => start::run(*args, project, ui),
         Command::List(args) => list::run(args, project, ui),
         Command::Wait(args) => wait::run(args, project, ui),
         Command::Read(args) => read::run(args, project, ui),
@@ -66,11 +72,14 @@ pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
         Command::Own(args) => own::run(args, project, ui),
         Command::Done(args) => done::run(args, project, ui),
         Command::Fail(args) => fail::run(args, project, ui),
+        Command::Block(args) => block::run(args, project, ui),
         Command::Diff(args) => diff::run(args, project, ui),
         Command::Ask(args) => ask::run(args, project, ui),
         Command::Fan(args) => fan::run(args, project, ui),
         Command::Pick(args) => pick::run(args, project, ui),
+        Command::Resolve(args) => resolve::run(args, project, ui),
         Command::Merge(args) => merge::run(args, project, ui),
+        Command::Pr(args) => pr::run(args, project, ui),
         Command::Clean(args) => clean::run(args, project, ui),
         Command::Restore(args) => restore::run(args, project, ui),
         Command::Trees(args) => trees::run(args, project, ui),

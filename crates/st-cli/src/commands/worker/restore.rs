@@ -7,7 +7,7 @@ use crate::view;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  st worker restore api")]
 pub(crate) struct Args {
-    /// The worker
+    /// The worker, or an earlier item of it as listed, such as api~1
     id: Option<String>,
 }
 

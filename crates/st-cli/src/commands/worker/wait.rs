@@ -1,6 +1,6 @@
 //! `st worker wait`.
 
-use crate::args::PatienceArgs;
+use crate::args::TimeoutArgs;
 use crate::commands::prelude::*;
 use crate::view;
 use st_tasks::WorkerState;
@@ -13,11 +13,11 @@ pub(crate) struct Args {
     #[arg(value_name = "ID", required = true)]
     ids: Vec<String>,
     #[command(flatten)]
-    patience: PatienceArgs,
+    wait: TimeoutArgs,
 }
 
 pub(crate) fn run(args: Args, project: &Project, ui: &Ui) -> Outcome {
-    let workers = project.wait_for_workers(&args.ids, args.patience.timeout)?;
+    let workers = project.wait_for_workers(&args.ids, args.wait.timeout)?;
     ui.data(workers.as_slice(), view::workers)?;
     Ok(Exit::success_if(
         workers

@@ -66,6 +66,7 @@ impl Dialect for Messages {
             calls: calls(content).map(call).collect(),
             input_tokens: count(&response["usage"], &read),
             output_tokens: count(&response["usage"], &["output_tokens"]),
+            cost: None,
             cut_short: matches!(
                 response["stop_reason"].as_str(),
                 Some("max_tokens" | "model_context_window_exceeded" | "refusal")

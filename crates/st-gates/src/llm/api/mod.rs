@@ -3,6 +3,7 @@
 
 mod anthropic;
 mod openai;
+mod responses;
 
 use std::fmt;
 use std::time::Duration;
@@ -15,8 +16,8 @@ use serde_json::Value;
 use super::{Conversation, Error, Message, Models, Reply, Role};
 use crate::http;
 
-/// The longest reply that is asked for. Every current model allows it.
-const LONGEST_REPLY: u64 = 8192;
+/// A reply may take all that is left of the budget. If a model refuses that, these lower limits are tried in turn.
+const REPLY_LIMITS: [u64; 6] = [128_000, 64_000, 32_000, 16_000, 8_192, 4_096];
 
 /// The models of one server. A gate's `model` is passed to it as it is.
 ///
@@ -34,9 +35,15 @@ impl Api {
         Self::new(&anthropic::Messages, base_url.into())
     }
 
-    /// A server of OpenAI's Chat Completions API, such as `http://127.0.0.1:8080/v1`.
+    /// A server of OpenAI's Chat Completions API, such as `http://127.0.0.1:8080/v1`. If it answers that a model
+    /// needs the Responses API, that is used.
     pub fn openai(base_url: impl Into<String>) -> Self {
         Self::new(&openai::Chat, base_url.into())
+    }
+
+    /// A server of OpenAI's Responses API, such as `https://api.openai.com/v1`.
+    pub fn openai_responses(base_url: impl Into<String>) -> Self {
+        Self::new(&responses::Responses, base_url.into())
     }
 
     fn new(dialect: &'static dyn Dialect, base_url: String) -> Self {
@@ -83,8 +90,9 @@ impl Models for Api {
         }
         Ok(Box::new(Exchange {
             client: http::client(&url).map_err(|error| Error::Unusable(http::explain(error)))?,
-            dialect: self.dialect,
+            api: self.clone(),
             url,
+            longest_reply: REPLY_LIMITS[0],
             headers,
             model: model.to_owned(),
             role: role.clone(),
@@ -113,7 +121,8 @@ trait Dialect: Sync {
 
 struct Exchange {
     client: Client,
-    dialect: &'static dyn Dialect,
+    api: Api,
+    longest_reply: u64,
     url: Url,
     headers: HeaderMap,
     model: String,
@@ -124,13 +133,56 @@ struct Exchange {
 #[async_trait]
 impl Conversation for Exchange {
     async fn send(&mut self, message: &Message, allowance: u64) -> Result<Reply, Error> {
-        let mut history = self.history.clone();
+        loop {
+            let max_tokens = allowance.clamp(1, self.longest_reply);
+            match self.post(message, max_tokens).await {
+                Err(refusal) if self.adapt(&refusal.to_string(), max_tokens)? => {}
+                reply => return reply,
+            }
+        }
+    }
+}
+
+impl Exchange {
+    /// Changes the request in the way that a refusal calls for, and says whether there was one.
+    fn adapt(&mut self, refusal: &str, max_tokens: u64) -> Result<bool, Error> {
+        // The part before names our own path.
+        let words = refusal
+            .split_once(" answered ")
+            .map_or("", |(_, it)| it)
+            .to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|it| words.contains(it));
+        let needs_responses = says(&["/responses", "responses api", "not a chat model"])
+            || (words.starts_with("404") && openai::is_from_openai(&self.model));
+        if needs_responses
+            && self.history.is_empty()
+            && self.url.path().ends_with("/chat/completions")
+        {
+            self.api.dialect = &responses::Responses;
+            self.url = self.api.url()?;
+            return Ok(true);
+        }
+        let is_too_long = says(&[
+            "max_tokens",
+            "max_completion_tokens",
+            "max_output_tokens",
+            "maxoutputtokens",
+            "maximum context length",
+            // OpenAI counts the limit against the tokens that an account may use in a minute.
+            "request too large",
+        ]);
+        let lower = REPLY_LIMITS
+            .into_iter()
+            .find(|it| is_too_long && *it < max_tokens);
+        self.longest_reply = lower.unwrap_or(self.longest_reply);
+        Ok(lower.is_some())
+    }
+
+    async fn post(&mut self, message: &Message, max_tokens: u64) -> Result<Reply, Error> {
+        let (dialect, mut history) = (self.api.dialect, self.history.clone());
         let last = self.history.last().unwrap_or(&Value::Null);
-        history.extend(self.dialect.entries(message, last));
-        let max_tokens = allowance.clamp(1, LONGEST_REPLY);
-        let request = self
-            .dialect
-            .request(&self.model, &self.role, &history, max_tokens);
+        history.extend(dialect.entries(message, last));
+        let request = dialect.request(&self.model, &self.role, &history, max_tokens);
 
         let server = self.url.origin().ascii_serialization();
         let post = self.client.post(self.url.clone());
@@ -143,7 +195,7 @@ impl Conversation for Exchange {
         let body = http::body(response).await.map_err(down)?;
         let json: Value = serde_json::from_slice(&body).unwrap_or_default();
 
-        if let Some((reply, entry)) = self.dialect.reply(&json).filter(|_| status.is_success()) {
+        if let Some((reply, entry)) = dialect.reply(&json).filter(|_| status.is_success()) {
             history.push(entry);
             self.history = history;
             return Ok(reply);
@@ -151,7 +203,7 @@ impl Conversation for Exchange {
         let words = json["error"]["message"].as_str().or(json["error"].as_str());
         let words = words.map_or_else(|| String::from_utf8_lossy(&body), Into::into);
         let cause = format!("{server}{} answered {status}: {words}", self.url.path());
-        Err(if may_pass(status, &json["error"]) {
+        Err(if is_temporary(status, &json["error"]) {
             let retry_after = retry_after.map(Duration::from_secs);
             Error::Outage { cause, retry_after }
         } else {
@@ -160,8 +212,8 @@ impl Conversation for Exchange {
     }
 }
 
-/// Whether a failure may be gone in a while.
-fn may_pass(status: StatusCode, error: &Value) -> bool {
+/// Whether the same request may succeed later.
+fn is_temporary(status: StatusCode, error: &Value) -> bool {
     // Gateways that have already sent 200 put the upstream's status into the body.
     let inner = error["code"].as_u64().filter(|_| status.is_success());
     match inner.unwrap_or(status.as_u16().into()) {

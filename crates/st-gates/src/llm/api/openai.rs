@@ -38,11 +38,10 @@ impl Dialect for Chat {
         let system = json!({"role": "system", "content": role.instructions});
         let messages: Vec<_> = [&system].into_iter().chain(history).collect();
         // OpenAI's reasoning models refuse the older name, and many other servers know only that.
-        let limit = match model.as_bytes() {
-            [b'g', b'p', b't', b'-', b'0'..=b'9', ..] | [b'o', b'0'..=b'9', ..] => {
-                "max_completion_tokens"
-            }
-            _ => "max_tokens",
+        let limit = if is_from_openai(model) {
+            "max_completion_tokens"
+        } else {
+            "max_tokens"
         };
         json!({
             "model": model,
@@ -60,9 +59,13 @@ impl Dialect for Chat {
         let rest = count(usage, &["total_tokens"]).saturating_sub(input_tokens);
         let reply = Reply {
             text: prose(&entry["content"]),
-            calls: items(&entry["tool_calls"]).iter().map(call).collect(),
+            calls: items(&entry["tool_calls"])
+                .iter()
+                .map(|it| call(&it["function"]))
+                .collect(),
             input_tokens,
             output_tokens: count(usage, &["completion_tokens"]).max(rest),
+            cost: None,
             cut_short: matches!(
                 choice["finish_reason"].as_str(),
                 Some("length" | "content_filter")
@@ -83,8 +86,15 @@ impl Dialect for Chat {
     }
 }
 
-fn call(call: &Value) -> Call {
-    let (name, arguments) = (&call["function"]["name"], &call["function"]["arguments"]);
+pub(super) fn is_from_openai(model: &str) -> bool {
+    matches!(
+        model.as_bytes(),
+        [b'g', b'p', b't', b'-', b'0'..=b'9', ..] | [b'o', b'0'..=b'9', ..]
+    )
+}
+
+pub(super) fn call(function: &Value) -> Call {
+    let (name, arguments) = (&function["name"], &function["arguments"]);
     let parsed = arguments.as_str().map(serde_json::from_str);
     let input = parsed.and_then(Result::ok);
     Call::new(

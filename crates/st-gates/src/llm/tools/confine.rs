@@ -1,6 +1,6 @@
 //! Keeps a judge's commands from writing outside their copy, where the system can.
 //!
-//! Landlock binds a thread and all that it starts, for good. So each command is handed to the
+//! Landlock restricts a thread and all that it starts, and cannot be undone. So each command is handed to the
 //! runner on a thread that ends with it.
 
 use std::io;
@@ -32,16 +32,17 @@ pub(super) async fn run(
             }
         })
     })?;
-    let _leash = Leash(Some(stop), gone);
+    let _stop_on_drop = StopOnDrop(Some(stop), gone);
     // A blocking task also keeps a paused clock from running ahead of the command.
     let joined = tokio::task::spawn_blocking(move || thread.join()).await?;
     joined.map_err(|_| io::Error::other("the runner panicked"))?
 }
 
-/// Stops the command when the check is dropped, and waits for that, as the copy goes next.
-struct Leash(Option<oneshot::Sender<()>>, mpsc::Receiver<()>);
+/// Stops the command when the check is dropped, and waits until it has stopped, because the copy
+/// that it runs in is removed next.
+struct StopOnDrop(Option<oneshot::Sender<()>>, mpsc::Receiver<()>);
 
-impl Drop for Leash {
+impl Drop for StopOnDrop {
     fn drop(&mut self) {
         self.0 = None;
         let _ = self.1.recv();

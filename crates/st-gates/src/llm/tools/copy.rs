@@ -42,14 +42,14 @@ mkdir -p "$copy/work/$prefix"
 ln -s "work/$prefix" "$copy/here"
 "#;
 
-/// It is removed when dropped.
-pub(super) struct Copy {
+/// A temporary copy of the work, which is removed when dropped.
+pub(super) struct WorkCopy {
     root: TempDir,
-    /// What the workspace is to the work.
+    /// The folder of the copy that corresponds to the workspace, which may be below the repository's top.
     here: PathBuf,
 }
 
-impl Copy {
+impl WorkCopy {
     /// Makes one with `command`, which runs [`SCRIPT`] in the workspace. A folder without git is
     /// of use only to a shell, and is not copied otherwise.
     pub(super) async fn make(
@@ -72,7 +72,7 @@ impl Copy {
         if finished.ending != Ending::Exited(0) {
             return Err(failed(&finished.output.trim()));
         }
-        // A runner that stands in for commands makes no link.
+        // A fake runner in a test makes no link.
         let link = root.path().join("here");
         let here = fs::canonicalize(&link).unwrap_or(link);
         Ok(Self { root, here })

@@ -1,4 +1,4 @@
-//! The tools of a judge: what it is told of them, and what becomes of its calls.
+//! The tools of a judge: how they are described to the model, and how its calls are run.
 
 mod confine;
 mod copy;
@@ -12,24 +12,16 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::secrets::Secrets;
 use super::{Call, Function};
+use crate::local::GIT_VARIABLES;
+use crate::secrets::Secrets;
+use crate::secrets::{CLOUD_TOKENS, ENTERPRISE_TOKENS};
 use crate::variables::is_shell_name;
 use crate::{Command, Context, Ending, Finished};
-use copy::Copy;
+use copy::WorkCopy;
 
 /// The most bytes of a file or page that one call returns.
 const PAGE: usize = 16 * 1024;
-
-/// Each would point git in the copy back at the real repository.
-const GIT_VARIABLES: &str = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_PREFIX \
-                             GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES";
-const GH_KEYS: [&str; 4] = [
-    "GH_TOKEN",
-    "GITHUB_TOKEN",
-    "GH_ENTERPRISE_TOKEN",
-    "GITHUB_ENTERPRISE_TOKEN",
-];
 
 /// Something that a judge may be allowed to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -99,30 +91,30 @@ impl Tool {
 
 /// The tools of one check.
 pub(super) struct Toolbox<'a> {
-    given: &'a [Tool],
+    allowed: &'a [Tool],
     context: &'a Context,
     secrets: &'a Secrets,
     workspace: PathBuf,
     time_limit: Duration,
     /// Made for the first command that needs it.
-    copy: Option<Copy>,
+    copy: Option<WorkCopy>,
 }
 
 impl<'a> Toolbox<'a> {
     pub(super) fn new(
-        given: &'a [Tool],
+        allowed: &'a [Tool],
         context: &'a Context,
         secrets: &'a Secrets,
         workspace: PathBuf,
         time_limit: Duration,
     ) -> Result<Self, String> {
-        if given.contains(&Tool::Network) && !cfg!(feature = "llm-http") {
+        if allowed.contains(&Tool::Network) && !cfg!(feature = "llm-http") {
             return Err("the tool `network` needs the feature `llm-http` of st-gates".into());
         }
         let real = workspace.canonicalize();
         let real = real.and_then(|path| path.read_dir().map(|_| path));
         Ok(Self {
-            given,
+            allowed,
             context,
             secrets,
             workspace: real.map_err(|error| format!("{}: {error}", workspace.display()))?,
@@ -131,9 +123,10 @@ impl<'a> Toolbox<'a> {
         })
     }
 
-    /// What the judge is told in answer to a call, a mistaken one too. An error ends the check.
+    /// Runs a call and gives the text for the model, which also explains a mistaken call. An `Err`
+    /// ends the check.
     pub(super) async fn run(&mut self, call: &Call) -> Result<String, String> {
-        let Some(&tool) = self.given.iter().find(|tool| tool.name() == call.name) else {
+        let Some(&tool) = self.allowed.iter().find(|tool| tool.name() == call.name) else {
             return Ok(format!("error: you have no tool `{}`", call.name));
         };
         let Some(argument) = call.input[tool.argument()].as_str() else {
@@ -160,33 +153,35 @@ impl<'a> Toolbox<'a> {
         })
     }
 
-    /// It runs in the real workspace, whose remotes tell it the repository.
+    /// Runs `gh` in the real workspace, because it finds the repository from the remotes there.
     async fn gh(&self, line: &str) -> Result<String, String> {
-        let command = self.command(&read_only::gh(line)?, &GH_KEYS);
-        shown(self.context.runner().run(&command).await)
+        let tokens = [CLOUD_TOKENS, ENTERPRISE_TOKENS];
+        let command = self.command(&read_only::gh(line)?, tokens.as_flattened());
+        describe_result(self.context.runner().run(&command).await)
     }
 
+    /// The outer error ends the check, since no copy could be made. The inner one is for the model.
     async fn in_copy(&mut self, script: &str) -> Result<Result<String, String>, String> {
         let copy = match self.copy.take() {
             Some(copy) => copy,
             None => {
                 let mut command = self.command(copy::SCRIPT, &[]);
                 command.time_limit = self.time_limit;
-                let has_shell = self.given.contains(&Tool::Shell);
-                Copy::make(self.context.runner(), command, has_shell).await?
+                let has_shell = self.allowed.contains(&Tool::Shell);
+                WorkCopy::make(self.context.runner(), command, has_shell).await?
             }
         };
         let mut command = self.command(script, &[]);
         copy.enter(&mut command);
         let root = self.copy.insert(copy).root();
-        let network = self.given.contains(&Tool::Network);
-        Ok(shown(
+        let network = self.allowed.contains(&Tool::Network);
+        Ok(describe_result(
             confine::run(self.context, command, root, network).await,
         ))
     }
 
-    /// A command in the workspace with no key but those `kept`. It gets half of the time, so that
-    /// one that hangs leaves some for a verdict.
+    /// A command in the workspace, without secret variables other than `kept`. It gets half of the
+    /// time limit, so that one that hangs leaves time for a verdict.
     fn command(&self, script: &str, kept: &[&str]) -> Command {
         let mut command = self.context.command("", self.time_limit / 2);
         command.dir.clone_from(&self.workspace);
@@ -203,7 +198,7 @@ impl<'a> Toolbox<'a> {
     }
 }
 
-fn shown(finished: std::io::Result<Finished>) -> Result<String, String> {
+fn describe_result(finished: std::io::Result<Finished>) -> Result<String, String> {
     let Finished { ending, output, .. } = finished.map_err(|error| error.to_string())?;
     Ok(match ending {
         Ending::Exited(0) => output,
@@ -218,7 +213,7 @@ fn page(bytes: &[u8], offset: u64) -> String {
     if bytes.len() <= PAGE {
         return decode(bytes);
     }
-    // After a line, or else before a character.
+    // Cut after a whole line if there is one, and never inside a character.
     let line = bytes[..PAGE].iter().rposition(|&byte| byte == b'\n');
     let character = (PAGE - 3..=PAGE).rfind(|&at| bytes[at] & 0xc0 != 0x80);
     let end = line.map(|at| at + 1).or(character).unwrap_or(PAGE);

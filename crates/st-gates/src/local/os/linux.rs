@@ -1,7 +1,8 @@
 //! Finds a command's processes in `/proc` and kills them.
 //!
 //! While the shell lives it adopts every orphan, so all of them are its descendants. Once it
-//! has exited they are known by what they inherited: its session, a variable, or a stamp.
+//! has exited they are known by what they inherited: its session, a variable, or a unique
+//! limit on file locks.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -14,22 +15,22 @@ use rustix::process::{
 };
 
 /// How long to wait for killed processes to go. One that is stuck in the kernel takes longer.
-const PATIENCE: Duration = Duration::from_secs(2);
+const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Makes everything that `shell` starts recognisable by `id`.
 #[allow(unsafe_code)]
 pub(crate) fn track(shell: &mut tokio::process::Command, id: u64) {
     shell.env(variable(id), "1");
-    let stamped = Rlimit {
-        current: Some(stamp(id)),
+    let limit = Rlimit {
+        current: Some(lock_limit(id)),
         ..getrlimit(Resource::Locks)
     };
     // SAFETY: the closure makes only system calls, and neither allocates nor locks.
     unsafe {
         shell.pre_exec(move || {
-            // Where a sandbox refuses one of these, the other signs still hold.
+            // Where a sandbox refuses one of these, the other ways to find the processes still work.
             let _ = set_child_subreaper(Some(getpid()));
-            let _ = setrlimit(Resource::Locks, stamped);
+            let _ = setrlimit(Resource::Locks, limit);
             Ok(())
         });
     }
@@ -39,9 +40,9 @@ fn variable(id: u64) -> String {
     format!("ST_GATE_ID_{id:X}")
 }
 
-/// A value for the limit on file locks, which Linux hands down but does not enforce. Daemons
+/// A value for the limit on file locks, which processes inherit but does not enforce. Daemons
 /// such as nginx and Redis leave the session and overwrite their environment, but keep this.
-fn stamp(id: u64) -> u64 {
+fn lock_limit(id: u64) -> u64 {
     (id >> 2) | (1 << 62)
 }
 
@@ -50,11 +51,11 @@ pub(crate) fn kill_tracked(shell: Pid, id: u64) {
     let Some(shell) = Process::read(shell.as_raw_pid()) else {
         return;
     };
-    let (variable, stamp) = (variable(id), stamp(id));
+    let (variable, lock_limit) = (variable(id), lock_limit(id));
     kill_trees(|process| {
         process.started >= shell.started
             && (process.session == shell.pid
-                || process.has_stamp(stamp)
+                || process.has_lock_limit(lock_limit)
                 || process.has_variable(&variable))
     });
 }
@@ -90,7 +91,7 @@ fn kill_trees(is_root: impl Fn(&Process) -> bool) -> usize {
     let start = Instant::now();
     loop {
         dying.retain(|process| process.reread().is_some_and(|now| !now.zombie));
-        if dying.is_empty() || start.elapsed() > PATIENCE {
+        if dying.is_empty() || start.elapsed() > KILL_TIMEOUT {
             return count;
         }
         thread::sleep(Duration::from_millis(1));
@@ -161,15 +162,15 @@ impl Process {
         entries.any(|entry| entry.strip_prefix(name.as_bytes()) == Some(b"=1"))
     }
 
-    fn has_stamp(&self, stamp: u64) -> bool {
+    fn has_lock_limit(&self, lock_limit: u64) -> bool {
         let limits = fs::read_to_string(format!("/proc/{}/limits", self.pid)).unwrap_or_default();
         let row = limits
             .lines()
             .find_map(|line| line.strip_prefix("Max file locks"));
-        row.and_then(|row| row.split_whitespace().next()?.parse().ok()) == Some(stamp)
+        row.and_then(|row| row.split_whitespace().next()?.parse().ok()) == Some(lock_limit)
     }
 
-    /// Signals this very process, never an heir to its pid. Returns whether that was done.
+    /// Signals this very process, never a later one with its pid. Returns whether that was done.
     fn signal(&self, signal: Signal) -> bool {
         let Some(pid) = Pid::from_raw(self.pid) else {
             return false;
