@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, IoSliceMut};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -37,8 +38,13 @@ impl Caller {
             base,
             len: into.len(),
         }];
-        process_vm_readv(self.thread, &mut [IoSliceMut::new(into)], &from)?;
-        Ok(())
+        match process_vm_readv(self.thread, &mut [IoSliceMut::new(into)], &from) {
+            // The default seccomp profile of containerd 1.6 forbids that call, but not this slower way.
+            Err(nix::Error::EPERM) => {
+                std::fs::File::open(self.folder.join("mem"))?.read_exact_at(into, base as u64)
+            }
+            read => Ok(read.map(drop)?),
+        }
     }
 
     /// The C string at `address`, which is empty for a null pointer.
