@@ -5,6 +5,7 @@ mod checks;
 mod cli;
 mod fans;
 mod gates;
+mod kubernetes;
 mod machines;
 mod merging;
 mod missions;

@@ -326,13 +326,7 @@ fn a_window_opens_there_and_is_read_typed_into_and_attached_from_here() {
 fn an_agent_that_only_the_machine_has_is_guarded_resumed_asked_and_merged_from_the_page() {
     isolated(|| {
         let (model, mut world) = (Model::start(), World::new());
-        // So that an agent of the developer's own is not found here.
-        let path = world.env()["PATH".as_ref() as &std::ffi::OsStr].clone();
-        let has_none = |dir: &std::path::PathBuf| !dir.join("claude").exists();
-        world.set_env(
-            "PATH",
-            std::env::join_paths(std::env::split_paths(&path).filter(has_none)).unwrap(),
-        );
+        world.hide_program("claude");
         let _machine = Machine::with(&mut world, "box", |scratch| {
             Agents::install(scratch, &model)
         });

@@ -10,3 +10,5 @@ mod submodules;
 mod trash;
 mod warm_starts;
 mod without_git;
+
+pub(crate) use self::submodules::with_submodules;

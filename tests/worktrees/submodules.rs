@@ -3,7 +3,7 @@
 use crate::world::World;
 
 /// A project with the submodule `lib`, which has the submodule `deep`. Their remotes are gone.
-fn with_submodules() -> World {
+pub(crate) fn with_submodules() -> World {
     let world = World::new();
     let setup = "set -e; git config --global protocol.file.allow always
         for name in deep lib; do

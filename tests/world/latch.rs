@@ -1,13 +1,13 @@
 //! Pausing an agent's or a gate's script, so that a test can act at a known moment.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::World;
 
 impl World {
     pub(crate) fn latch(&self, name: &str) -> Latch {
-        Latch(self.path().join(format!("latch-{name}")))
+        Latch::in_folder(self.path(), name)
     }
 }
 
@@ -15,6 +15,10 @@ impl World {
 pub(crate) struct Latch(PathBuf);
 
 impl Latch {
+    pub(super) fn in_folder(folder: &Path, name: &str) -> Self {
+        Self(folder.join(format!("latch-{name}")))
+    }
+
     /// The shell command that waits. It gives up once the test's folder is gone.
     pub(crate) fn hold(&self) -> String {
         let path = shlex::try_quote(self.0.to_str().unwrap()).unwrap();

@@ -2,6 +2,7 @@
 //!
 //! This file sets up a [`World`] and its files. The others add methods to it, one job each.
 
+mod cluster;
 mod commands;
 mod consistency;
 mod latch;
@@ -18,6 +19,7 @@ use std::path::PathBuf;
 
 use st_test_support::{Scratch, Tmux};
 
+pub(crate) use self::cluster::{Ci, with_cluster};
 pub(crate) use self::commands::{Ran, Running, steady_snapshots};
 pub(crate) use self::latch::Latch;
 pub(crate) use self::machine::{Machine, with_machine};
@@ -102,6 +104,13 @@ impl World {
     pub(crate) fn broken_agent(&self) {
         let command = serde_json::json!([self.program("broken", "#!/no/such/interpreter\n")]);
         self.config(&format!("[agents.broken]\ncommand = {command}\n"));
+    }
+
+    /// Takes the folders that have this program off the `PATH`, so that the developer's own is not found.
+    pub(crate) fn hide_program(&mut self, name: &str) {
+        let path = self.env()[std::ffi::OsStr::new("PATH")].clone();
+        let others = std::env::split_paths(&path).filter(|dir| !dir.join(name).exists());
+        self.set_env("PATH", std::env::join_paths(others).unwrap());
     }
 
     /// Starts a private tmux server, and has later commands run as if in its first pane.

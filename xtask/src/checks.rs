@@ -26,6 +26,11 @@ pub(crate) fn test(root: &Path, filter: &[String]) -> Result<()> {
     tools.need_program("tmux", "-V")?;
     tools.need_ssh()?;
     tools.need_gitea()?;
+    tools.need_program("git-lfs", "--version")?;
+    // Without it, each test that needs a cluster fails and says so, and the others still run.
+    if let Err(error) = tools.need_cluster() {
+        eprintln!("A CLUSTER CANNOT BE TESTED HERE: {error:#}");
+    }
     tools.need_test_runners()?;
     let mut filter = Vec::from_iter(filter.iter().map(String::as_str));
     if filter.iter().any(|name| name.contains("llama")) {
@@ -96,6 +101,7 @@ pub(crate) fn lint(root: &Path) -> Result<()> {
         "crates/st-worktree/src/private",
         "tests/fixtures",
         "tests/released",
+        "tests/support/src",
     ] {
         for entry in fs::read_dir(root.join(folder))? {
             let path = Some(entry?.path());

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
-use self::unpack::{unpack_chromium, unpack_conda, unpack_debian, unpack_openssh};
+use self::unpack::{extract, unpack_chromium, unpack_conda, unpack_debian, unpack_openssh};
 use crate::shell::Shell;
 
 /// Each agent's executable, npm package and version.
@@ -41,6 +41,10 @@ const NEXTEST: &str = "0.9.132";
 
 /// The version of Gitea that is installed, unless this or a later one is on the `PATH`.
 const GITEA: &str = "1.25.5";
+
+/// The packages from conda-forge that make a cluster.
+const KUBERNETES: &str =
+    "kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3 etcd";
 
 /// The probe for a program that has no flag for its version. It prints its usage, and exits 1.
 const USAGE: &str = "-?";
@@ -212,6 +216,25 @@ impl Tools {
         found.with_context(|| {
             format!("the tests need Gitea {GITEA} or later, or micromamba to fetch it")
         })
+    }
+
+    /// Installs Kubernetes from conda-forge, and what runs its containers from Debian.
+    pub fn need_cluster(&self) -> Result<()> {
+        let receipt = self.dir.join("kubernetes/installed-from");
+        if fs::read_to_string(&receipt).is_ok_and(|it| it == KUBERNETES) {
+            return Ok(());
+        }
+        for client in ["micromamba", "apt-get"] {
+            which::which(client)
+                .with_context(|| format!("the tests on a cluster need {client}"))?;
+        }
+        let dir = self.empty_folder("kubernetes")?;
+        unpack_conda(KUBERNETES, &dir)?;
+        extract(&["containerd", "runc", "busybox-static"], &dir)?;
+        for download in ["mamba", "cache", "lists"] {
+            remove(&dir.join(download))?;
+        }
+        Ok(fs::write(receipt, KUBERNETES)?)
     }
 
     fn need(&self, name: &str, probe: &str, sources: &[(&str, Unpack)]) -> Result<()> {

@@ -104,6 +104,12 @@ impl Agent {
         self.adapter().is_some()
     }
 
+    /// The folder in which it keeps conversations on this machine, if each is made of the files there that have
+    /// its session in their path. With those files, another machine can resume it in a folder of the same path.
+    pub fn conversations(&self) -> Option<PathBuf> {
+        self.adapter()?.conversations()
+    }
+
     /// Whether it was made by [`Agent::acp`].
     pub fn speaks_acp(&self) -> bool {
         matches!(self.0, Kind::Custom { acp: true, .. })

@@ -35,7 +35,7 @@ pub(crate) struct WorkArgs {
     /// Have 2 to 8 workers try it, each in a worktree, and pick one afterwards
     #[arg(long, value_name = "N")]
     fan: Option<FanSize>,
-    /// Run there, over ssh and in a worktree: a machine of your config or your ssh config, a list, or any
+    /// Run there, in a worktree: a host or a cluster of your config, a host of your ssh config, a list, or any
     #[arg(long, value_name = "NAME")]
     machine: Option<Machines>,
     /// A command that must exit 0 in the worker's folder; repeat for more

@@ -102,7 +102,7 @@ pub use git::REPOSITORY_VARIABLES;
 pub use id::{CommitId, TreeId};
 pub use ignored::IgnoredFolders;
 pub use merge::{MergeLock, MergeStyle, PreparedMerge};
-pub use mirror::MirrorSettings;
+pub use mirror::{MirrorPart, MirrorSettings};
 pub use private::use_own_git_config;
 pub use progress::{OnProgress, Progress};
 pub use remote::Remote;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::git::Git;
 use crate::index::PrivateIndex;
-use crate::nested::Depth;
+use crate::nested::{Depth, move_submodules};
 use crate::trash::SavedIds;
 use crate::{Checkout, CommitId, Result, TreeId, Worktree};
 
@@ -89,7 +89,7 @@ impl Checkout {
 
 impl Worktree {
     /// What it holds now, also in mid-merge. Fails with [`Error::NestedWork`](crate::Error::NestedWork)
-    /// rather than leave something out.
+    /// rather than leave something out. A commit in a submodule is copied to the checkout's, and counts.
     pub fn state(&self) -> Result<WorktreeState> {
         self.state_with(&[])
     }
@@ -99,7 +99,7 @@ impl Worktree {
         let entry = self.open()?;
         let git = entry.git();
         let index = self.current_index(&git)?;
-        entry.require_no_nested_work(&index, Depth::Everything(&[]))?;
+        entry.require_no_nested_work(&index, Depth::CheckedOut(self.checkout()))?;
         WorktreeState::of(&git, &index, ignored)
     }
 
@@ -121,6 +121,7 @@ impl Worktree {
             git.swap_ref("HEAD", &state.head, Some(&head), "st: update the worktree")?;
             self.publish_branch()?;
         }
-        git.set_index(state.index.as_str())
+        git.set_index(state.index.as_str())?;
+        move_submodules(&git, self.checkout().root(), &state.files)
     }
 }

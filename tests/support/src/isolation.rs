@@ -1,5 +1,6 @@
 //! Runs a test with no network but loopback, so that no agent CLI can reach its vendor.
 
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, fs, thread};
 
@@ -13,8 +14,21 @@ const RECEIPT: &str = "ISOLATED_TEST_RECEIPT";
 /// started outside cannot be reached from inside. Panics if no namespace can be had.
 #[track_caller]
 pub fn isolated(body: impl FnOnce()) {
-    if let Some(receipt) = env::var_os(RECEIPT) {
+    let inside = || {
         os::raise_loopback();
+        body();
+    };
+    rerun(inside, |program| {
+        let mut command = Command::new("unshare");
+        command.args(unshare_flags()).arg(program);
+        command
+    });
+}
+
+/// Runs the calling test again by the command that `wrap` makes for its program, and `body` only there.
+#[track_caller]
+pub(crate) fn rerun(body: impl FnOnce(), wrap: impl FnOnce(PathBuf) -> Command) {
+    if let Some(receipt) = env::var_os(RECEIPT) {
         body();
         fs::write(receipt, "").expect("write the receipt");
         return;
@@ -28,16 +42,14 @@ pub fn isolated(body: impl FnOnce()) {
     let (receipt, log) = (folder.path().join("receipt"), folder.path().join("log"));
     // A file, because a process that outlives a failed test would keep a pipe open.
     let output = fs::File::create(&log).expect("create the log");
-    let status = Command::new("unshare")
-        .args(unshare_flags())
-        .arg(env::current_exe().expect("find the test binary"))
+    let status = wrap(env::current_exe().expect("find the test binary"))
         .args([test, "--exact", "--include-ignored", "--nocapture"])
         .env(RECEIPT, &receipt)
         .stdin(Stdio::null())
         .stdout(output.try_clone().expect("share the log"))
         .stderr(output)
         .status()
-        .expect("run unshare");
+        .expect("run the test again");
     print!(
         "{}",
         String::from_utf8_lossy(&fs::read(log).expect("read the log"))

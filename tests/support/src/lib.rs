@@ -2,7 +2,7 @@
 //!
 //! Tests run real git, tmux and agent CLIs; only the [`Model`] and [`GitHub`] are scripted. A [`Scratch`]
 //! gives them a home of their own, [`isolated`] takes the network away, [`Agents`] points
-//! the CLIs at the model, and [`Tmux`], [`Sshd`] and [`Gitea`] are private servers. Everything here
+//! the CLIs at the model, and [`Tmux`], [`Sshd`], [`Gitea`] and [`Cluster`] are private servers. Everything here
 //! panics on failure, since its only callers are tests.
 //!
 //! ```no_run
@@ -22,6 +22,7 @@
 
 mod agents;
 mod browser;
+mod cluster;
 mod gitea;
 mod github;
 mod github_pulls;
@@ -35,6 +36,7 @@ mod wait;
 
 pub use agents::Agents;
 pub use browser::Browser;
+pub use cluster::{Cluster, on_cluster};
 pub use gitea::Gitea;
 pub use github::{GitHub, PullRequest};
 pub use github_pulls::{GitHubPulls, Hosted};

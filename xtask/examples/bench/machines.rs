@@ -10,6 +10,18 @@ use super::harness::{Harness, alternate, measure};
 
 const ROUNDS: usize = 15;
 
+pub(super) fn commit_files(scratch: &Scratch) {
+    for n in 0..1000 {
+        scratch.write(
+            format!("project/d{}/f{n}", n % 20),
+            format!("{n}\n").repeat(500),
+        );
+    }
+    for step in ["init -q", "add -A", "commit -qm All"] {
+        scratch.git(&Vec::from_iter(step.split(' ')));
+    }
+}
+
 pub(super) fn run(harness: &Harness) -> Result<Vec<Measurement>> {
     harness.tools()?.need_ssh()?;
     let (mut here, mut there) = (Scratch::plain(), Scratch::plain());
@@ -18,15 +30,7 @@ pub(super) fn run(harness: &Harness) -> Result<Vec<Measurement>> {
     }
     let sshd = Sshd::start(&there);
     sshd.introduce("box", &mut here);
-    for n in 0..1000 {
-        here.write(
-            format!("project/d{}/f{n}", n % 20),
-            format!("{n}\n").repeat(500),
-        );
-    }
-    for step in ["init -q", "add -A", "commit -qm All"] {
-        here.git(&Vec::from_iter(step.split(' ')));
-    }
+    commit_files(&here);
     let task = here.write("task.sh", "true");
     let quiet = |program: &str, args: &str| {
         let mut command = here.command(program);

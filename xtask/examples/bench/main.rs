@@ -5,6 +5,7 @@ mod chain;
 mod checks;
 mod growth;
 mod harness;
+mod kubernetes;
 mod machines;
 mod merging;
 mod missions;
@@ -43,6 +44,7 @@ const BENCHES: &[(&str, Bench)] = &[
     ("shadow", worktrees::in_a_folder),
     ("page", page::run),
     ("machines", machines::run),
+    ("kubernetes", kubernetes::run),
 ];
 
 /// One measurement, beside its target.

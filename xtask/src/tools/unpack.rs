@@ -11,7 +11,7 @@ use crate::shell::Shell;
 pub(super) fn unpack_conda(name: &str, dir: &Path) -> Result<PathBuf> {
     let args = "create --yes --quiet --override-channels --channel conda-forge --prefix ./env";
     let shell = Shell::new(dir).env("MAMBA_ROOT_PREFIX", dir.join("mamba"));
-    shell.run("micromamba", args.split(' ').chain([name]))?;
+    shell.run("micromamba", args.split(' ').chain(name.split(' ')))?;
     Ok(dir.join("env/bin").join(name))
 }
 
@@ -67,7 +67,7 @@ pub(super) fn unpack_chromium(dir: &Path) -> Result<PathBuf> {
 
 /// Downloads packages and the libraries that the system lacks for them. Apt gets package
 /// lists and a cache of its own, so this needs no root and changes nothing outside `dir`.
-fn extract(packages: &[&str], dir: &Path) -> Result<()> {
+pub(super) fn extract(packages: &[&str], dir: &Path) -> Result<()> {
     fs::create_dir_all(dir.join("lists/partial"))?;
     fs::create_dir_all(dir.join("cache/archives/partial"))?;
     let options = [

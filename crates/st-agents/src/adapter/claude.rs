@@ -91,6 +91,10 @@ impl Adapter for Claude {
         })
     }
 
+    fn conversations(&self) -> Option<std::path::PathBuf> {
+        Some(super::settings_folder("CLAUDE_CONFIG_DIR", ".claude")?.join("projects"))
+    }
+
     fn opening_dialogs(&self) -> &'static [Dialog] {
         &[
             Dialog {

@@ -105,6 +105,10 @@ impl Adapter for Codex {
         }
     }
 
+    fn conversations(&self) -> Option<PathBuf> {
+        Some(super::settings_folder("CODEX_HOME", ".codex")?.join("sessions"))
+    }
+
     fn opening_dialogs(&self) -> &'static [Dialog] {
         &[
             Dialog {

@@ -90,11 +90,23 @@ pub(crate) trait Adapter: Sync {
         true
     }
 
+    /// The folder whose files are its conversations, each with its session in its path. `None` if it keeps
+    /// them in another way.
+    fn conversations(&self) -> Option<PathBuf> {
+        None
+    }
+
     /// What it may show before its first turn, when no hook runs yet.
     fn opening_dialogs(&self) -> &'static [Dialog];
 
     /// Whether keys would go to a dialog or a menu instead of the input box.
     fn shows_dialog(&self, screen: &str) -> bool;
+}
+
+/// The folder that `variable` names in this process, or else `usual` in the user's home.
+fn settings_folder(variable: &str, usual: &str) -> Option<PathBuf> {
+    let named = std::env::var_os(variable).map(PathBuf::from);
+    named.or_else(|| Some(std::env::home_dir()?.join(usual)))
 }
 
 /// Reads one launch's JSON events: from stdout, or from hooks and the transcript that they name.

@@ -100,6 +100,10 @@ impl Adapter for Pi {
         })
     }
 
+    fn conversations(&self) -> Option<PathBuf> {
+        Some(super::settings_folder("PI_CODING_AGENT_DIR", ".pi/agent")?.join("sessions"))
+    }
+
     fn opening_dialogs(&self) -> &'static [Dialog] {
         &[
             Dialog {

@@ -7,7 +7,7 @@ use crate::view;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  st doctor")]
 pub(crate) struct Args {
-    /// Look at this machine instead, over ssh, and exit 1 if it cannot take workers
+    /// Look at this host or cluster instead, and exit 1 if it cannot take workers
     #[arg(long, value_name = "NAME")]
     machine: Option<String>,
 }

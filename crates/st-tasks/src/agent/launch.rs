@@ -27,7 +27,10 @@ pub(crate) fn prepare_launch(
     let prompt_file = logs.prompt_file(worker.activity.launch);
     fs::write(&prompt_file, prompt(services, task, reports)?).at("write", &prompt_file)?;
 
-    if worker.activity.launch == 1 && !logs.first_launch().exists() {
+    // A new home on another machine has seen none of the earlier launches.
+    if (worker.activity.launch == 1 || services.home.is_remote_home())
+        && !logs.first_launch().exists()
+    {
         fs::write(logs.first_launch(), "").at("write", &logs.first_launch())?;
     }
 

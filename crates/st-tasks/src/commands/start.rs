@@ -140,6 +140,7 @@ fn await_start(services: &Services, key: SubjectId) -> Result<WorkerSummary> {
         let activity = task.activity().filter(|activity| {
             activity.starting
                 && activity.unreachable.is_none()
+                && activity.pending_pod.is_none()
                 && activity.waits.is_empty()
                 && task.state().is_active()
         });

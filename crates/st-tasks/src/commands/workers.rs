@@ -217,7 +217,12 @@ pub(crate) fn wait_for_workers(
         let workers = services.store.read(|view| fans::workers(view, &task))?;
         keys.extend(workers.iter().map(|task| task.key));
     }
-    let tasks = services.block_on(timeout, control::until_none_is_active(services, &keys))?;
+    let tasks = services.block_on(timeout, async {
+        let tasks = control::until_none_is_active(services, &keys).await?;
+        control::await_pod_releases(services, &tasks)
+            .await
+            .map(|()| tasks)
+    })?;
     tasks.iter().map(WorkerSummary::of).collect()
 }
 

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 
 use serde::Deserialize;
 
+use super::kubernetes::KubernetesTable;
 use crate::model::{
     ANY, Error, IoContext, LOCAL, Machine, Machines, Result, check_machine_name, closest,
 };
@@ -20,11 +21,16 @@ impl TryFrom<BTreeMap<String, Table>> for MachineConfig {
 
     fn try_from(tables: BTreeMap<String, Table>) -> Result<Self, String> {
         for (name, table) in &tables {
-            let has_ssh_settings =
-                table.ssh.is_some() || table.st.is_some() || !table.ssh_args.is_empty();
+            let is_ssh = table.ssh.is_some() || !table.ssh_args.is_empty();
+            let is_cluster = table.kubernetes.is_some();
             let checked = match name.as_str() {
                 ANY => Err("`any` stands for all machines with slots; choose another name"),
-                LOCAL if has_ssh_settings => Err("`local` is this machine, and takes only `slots`"),
+                LOCAL if is_ssh || is_cluster || table.st.is_some() => {
+                    Err("`local` is this machine, and takes only `slots`")
+                }
+                _ if is_ssh && is_cluster => {
+                    Err("it is reached by `ssh` or by `kubernetes`, not by both")
+                }
                 _ => check_machine_name(name),
             };
             checked.map_err(|why| format!("the machine {name:?}: {why}"))?;
@@ -40,6 +46,10 @@ impl MachineConfig {
 
     pub(crate) fn has_slots(&self) -> bool {
         self.0.values().any(|table| table.slots.is_some())
+    }
+
+    pub(crate) fn has_clusters(&self) -> bool {
+        self.0.values().any(|table| table.kubernetes.is_some())
     }
 
     /// The names that `wanted` stands for.
@@ -99,6 +109,7 @@ struct Table {
     ssh_args: Vec<String>,
     st: Option<SshArgument>,
     slots: Option<NonZeroUsize>,
+    kubernetes: Option<KubernetesTable>,
 }
 
 impl Table {
@@ -116,6 +127,7 @@ impl Table {
             st: st
                 .strip_prefix("~/")
                 .map_or_else(|| st.to_owned(), |inner| format!("./{inner}")),
+            kubernetes: self.kubernetes.clone().map(|it| Box::new(it.into())),
         }
     }
 }

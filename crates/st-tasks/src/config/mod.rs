@@ -2,6 +2,7 @@
 
 mod forges;
 mod gates;
+mod kubernetes;
 mod machines;
 mod models;
 mod observer;

@@ -18,8 +18,8 @@ pub use self::clean::CleanOptions;
 pub(crate) use self::clean::{clean_one, discard, discard_if, remove_tree};
 pub(crate) use self::recycle::{bring_back, recycle};
 pub(crate) use self::stop::{
-    clean_up_after, end_agent, finish_supervision, forget_start, release_pane, stop_task,
-    undo_start,
+    await_pod_releases, clean_up_after, end_agent, finish_supervision, forget_start, release_pane,
+    stop_task, undo_start,
 };
 pub(crate) use self::take_over::{take_over, tidy, warn_unless_fatal, while_idle};
 pub(crate) use self::trash::{

@@ -6,7 +6,7 @@ use st_graph::SubjectId;
 use super::take_over::while_idle;
 use super::wake::wake_with_members;
 use crate::control::inbox;
-use crate::model::{IoContext, Result, Stage, Task, TreeState};
+use crate::model::{Error, IoContext, Result, Stage, Task, TreeState};
 use crate::ownership::Bounds;
 use crate::services::Services;
 use crate::store::rounds;
@@ -79,6 +79,7 @@ pub(crate) fn clean_up_after(
     if merged {
         super::recycle::recycle_held(services, task)?;
     }
+    release_pod(services, task.key)?;
     if worker.activity.starting {
         undo_start(services, task)?;
         services.store.update(task.key, |now, _| {
@@ -88,6 +89,31 @@ pub(crate) fn clean_up_after(
                 Ok(())
             }
         })?;
+    }
+    Ok(())
+}
+
+/// Gives up the pod of a task that has ended, if it still has one. Only the holder of its lock may.
+pub(super) fn release_pod(services: &Services, key: SubjectId) -> Result<()> {
+    match services.store.task(key) {
+        Ok(task) if !task.state().is_active() => services.executor(&task).release_pod(),
+        Ok(_) | Err(Error::Removed) => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+/// Returns once the supervisors of those of `tasks` that have ended in a cluster have given up their pods.
+pub(crate) async fn await_pod_releases(services: &Services, tasks: &[Task]) -> Result<()> {
+    let has_pods = |task: &&Task| task.remote().is_some_and(|it| it.machine.has_pods());
+    for task in tasks
+        .iter()
+        .filter(has_pods)
+        .filter(|_| !services.is_in_worker())
+    {
+        match while_idle(services, task.key, "clean", async |_| Ok(())).await {
+            Err(Error::WrongState { .. } | Error::Removed) => {}
+            released => released?,
+        }
     }
     Ok(())
 }

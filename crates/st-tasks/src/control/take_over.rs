@@ -5,7 +5,7 @@ use std::time::Duration;
 use st_graph::SubjectId;
 use st_worktree::Checkout;
 
-use super::stop::{clean_up_after, end_agent, finish_supervision};
+use super::stop::{clean_up_after, end_agent, finish_supervision, release_pod};
 use super::wake::ensure_supervisor;
 use crate::model::{Error, Result, Task, TreeState};
 use crate::services::Services;
@@ -34,7 +34,12 @@ pub(crate) async fn while_idle<T>(
         }
     };
     let outcome = match take_over(services, key).and_then(|intent| Ok((intent, load_idle()?))) {
-        Ok((_intent, task)) => work(task).await,
+        Ok((_intent, task)) => {
+            let is_in_cluster = task.remote().is_some_and(|it| it.machine.has_pods());
+            let outcome = work(task).await;
+            let released = is_in_cluster.then(|| release_pod(services, key));
+            outcome.and_then(|value| released.transpose().map(|_| value))
+        }
         Err(error) => Err(error),
     };
     drop(lock);

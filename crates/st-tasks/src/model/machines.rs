@@ -92,6 +92,54 @@ pub(crate) struct Machine {
     pub destination: String,
     pub ssh_args: Vec<String>,
     pub st: String,
+    /// Set if it is a cluster. `destination` and `ssh_args` then mean nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kubernetes: Option<Box<Cluster>>,
+}
+
+impl Machine {
+    /// Whether work there runs in pods, which are made when they are needed and may die at any time.
+    pub(crate) fn has_pods(&self) -> bool {
+        self.kubernetes.is_some()
+    }
+
+    /// The machine as the config has it `now`, in the cluster that it was first found in unless that names another.
+    pub(crate) fn updated(&self, now: Option<Self>) -> Self {
+        let Some(mut now) = now.filter(|it| it.has_pods() == self.has_pods()) else {
+            return self.clone();
+        };
+        if let Some((new, old)) = now.kubernetes.as_mut().zip(self.kubernetes.as_ref())
+            && (new.target.context.is_none() || new.target.context == old.target.context)
+        {
+            new.target = ClusterTarget {
+                namespace: new.target.namespace.take().or(old.target.namespace.clone()),
+                ..old.target.clone()
+            };
+        }
+        now
+    }
+}
+
+/// What a machine's pods are made of. Part of the format on disk.
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+pub(crate) struct Cluster {
+    pub target: ClusterTarget,
+    pub image: String,
+    pub secrets: Vec<String>,
+    pub cpu: Option<String>,
+    pub memory: Option<String>,
+    /// As the config has it.
+    pub template: Option<PathBuf>,
+}
+
+/// Where `kubectl` is pointed. What the config leaves open is filled in before a Job is made, since the user may
+/// switch to another context while it runs.
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
+pub(crate) struct ClusterTarget {
+    /// The value of `KUBECONFIG`, once that has been looked at.
+    pub kubeconfig: Option<String>,
+    pub context: Option<String>,
+    pub namespace: Option<String>,
 }
 
 /// Where a worker or a gate is sent. Part of the format on disk.
@@ -103,6 +151,9 @@ pub(crate) struct Remote {
     pub remote_home: String,
     /// Its folder there, once that is made.
     pub dir: Option<PathBuf>,
+    /// The name of the pod that it lies in, unless that is its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared_pod: Option<String>,
 }
 
 impl Remote {
@@ -111,7 +162,18 @@ impl Remote {
             machine,
             remote_home: format!("{:016x}", fastrand::u64(..)),
             dir: None,
+            shared_pod: None,
         }
+    }
+
+    /// What this machine calls its pod, if it is in a cluster.
+    pub(crate) fn pod(&self) -> &str {
+        self.shared_pod.as_deref().unwrap_or(&self.remote_home)
+    }
+
+    /// Whether it is in a cluster, and has no worktree there now.
+    pub(crate) fn lacks_pod(&self) -> bool {
+        self.machine.has_pods() && self.dir.is_none()
     }
 }
 

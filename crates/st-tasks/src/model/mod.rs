@@ -38,14 +38,16 @@ pub(crate) use self::fan::{
 pub use self::lifecycle::TaskState;
 pub(crate) use self::lifecycle::{Effect, Event, Progress, Stage};
 pub use self::machines::Machines;
-pub(crate) use self::machines::{ANY, LOCAL, Machine, Receipt, Remote, check_machine_name};
+pub(crate) use self::machines::{
+    ANY, Cluster, ClusterTarget, LOCAL, Machine, Receipt, Remote, check_machine_name,
+};
 pub(crate) use self::mission::{
     Baseline, Brief, Condition, Document, MissionRecord, ObservedPull, Role, Seat, Step, fill_in,
 };
 pub(crate) use self::name::closest;
 pub use self::name::{Id, Name};
 pub use self::pause::PauseReason;
-pub(crate) use self::pause::{Hold, Pause, backoff, hold_name};
+pub(crate) use self::pause::{Hold, PATIENCE, Pause, backoff, hold_name};
 pub(crate) use self::pull::{
     MergedOnForge, Move, NOT_PUSHED, OpenedPull, PullPlan, PullRecord, Push, PushedBranch,
     PushedPart,

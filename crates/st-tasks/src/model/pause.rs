@@ -13,7 +13,7 @@ const FIRST_BACKOFF: Duration = Duration::from_secs(30);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
 
 /// A wait that lasts this long goes to the inbox.
-const PATIENCE: Duration = Duration::from_secs(12 * 60 * 60);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(12 * 60 * 60);
 
 /// An interruption that comes this long after the last one ended has nothing to do with it.
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(60 * 60);
@@ -33,6 +33,8 @@ pub enum PauseReason {
     Budget,
     /// It has asked a question.
     Question,
+    /// Its cluster cannot start a pod for it, or its pods keep dying.
+    Machine,
 }
 
 /// A task's wait, during which it has no agent and holds no slot, seat or folder.
@@ -69,6 +71,15 @@ impl Pause {
             attention_from: SystemTime::UNIX_EPOCH,
             advice,
             holds: Vec::new(),
+        }
+    }
+
+    /// For a person to mend what `text` says about a cluster. A retry of one such task is one of all on that machine.
+    pub(crate) fn for_machine(task: &Id, machine: &str, text: String) -> Self {
+        let advice = format!("once that is mended: st task retry {task}");
+        Self {
+            holds: vec![hold_name("pods", Some(machine))],
+            ..Self::for_person(PauseReason::Machine, "pod".to_owned(), text, advice)
         }
     }
 

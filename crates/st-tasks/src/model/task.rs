@@ -334,6 +334,9 @@ pub(crate) struct Attempt {
     /// Counts the times that the work may have changed.
     #[serde(rename = "stint")]
     pub work_version: u32,
+    /// How many pods have died under it, and how many of those for lack of memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost_pods: Option<(u32, u32)>,
     /// The worker has been told which products are missing.
     pub reminded: bool,
     /// When the backoff after the previous attempt ends.

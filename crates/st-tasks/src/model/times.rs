@@ -81,7 +81,11 @@ impl Task {
                     .not_before
                     .is_some_and(|at| at > SystemTime::now()));
         Some(
-            if is_put_off || self.is_held_up() || activity.unreachable.is_some() {
+            if is_put_off
+                || self.is_held_up()
+                || activity.unreachable.is_some()
+                || activity.pending_pod.is_some()
+            {
                 Doing::Waiting
             } else if self.state() == TaskState::Verifying {
                 Doing::Verifying

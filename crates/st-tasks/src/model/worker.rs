@@ -177,6 +177,9 @@ pub(crate) struct Activity {
     pub messages_taken: u32,
     /// Why a machine that it waits for does not answer.
     pub unreachable: Option<String>,
+    /// Why a pod that it waits for has not started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending_pod: Option<String>,
     /// How much of a remote launch's time has been counted.
     pub launch_worked: Duration,
     /// The latest launch's exit status has been used for a verdict, and must not count for another.
@@ -312,6 +315,7 @@ impl WorkerState {
     pub(crate) fn of(task: &Task) -> Self {
         let needs = task.worker.as_ref().is_some_and(|worker| {
             worker.activity.needs.is_some()
+                || worker.activity.pending_pod.is_some()
                 || (worker.activity.pause.is_some() && task.waits_on_gates())
         });
         match (task.state(), &task.attempt.failure) {

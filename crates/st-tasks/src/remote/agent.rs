@@ -11,9 +11,11 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use st_agents::{Event, Exit};
 use st_graph::{SubjectId, View};
+use st_worktree::WorktreeState;
 
 use super::connection::{Connection, HangUp, RemoteCall};
 use super::contact::{note_contact, retry_pause};
+use super::copy::WorktreeSync;
 use super::executor::RemoteExecutor;
 use super::notes::take_response;
 use super::wire::{LaunchRequest, LaunchStatus, Ownership, Phase, Replica, Request, Response};
@@ -51,6 +53,7 @@ struct Shared {
     is_out_of_time: AtomicBool,
     is_dismissed: AtomicBool,
     call: Mutex<Option<HangUp>>,
+    pod_loss: Mutex<Option<Error>>,
 }
 
 impl Shared {
@@ -155,6 +158,14 @@ impl Follower {
             let Err(error) = self.listen() else { return };
             if self.shared.is_dismissed.load(Ordering::SeqCst) {
                 return;
+            } else if error.is_pod_lost() {
+                *self
+                    .shared
+                    .pod_loss
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner) = Some(error);
+                (self.on_event)(Event::Exited(Exit::Vanished));
+                return drop(self.first.send(None));
             } else if let Error::OnMachine { .. } = error {
                 (self.on_event)(Event::Exited(Exit::Failed(format!("an error {error}"))));
                 return drop(self.first.send(Some(error)));
@@ -190,13 +201,14 @@ impl Follower {
                 .read(|view| Ownership::of(view, &store::load_key(view, self.key)?))?,
             offset: end - self.log_start,
         };
-        let call = Connection::to(&self.services, &self.remote.machine)?
+        let call = Connection::to(&self.services, &self.remote)?
             .call(&self.remote.remote_home, &request)?;
         self.shared.hold(Some(call.hang_up()));
         call.answer(|call: &mut RemoteCall, response| match response {
             Response::Output(bytes) => io::copy(&mut call.reader().take(bytes), &mut log)
                 .map(drop)
                 .at("write", &path),
+            Response::Changed(state) => self.collect(&state),
             Response::LaunchStatus(status) => self.take(*status),
             response => {
                 // Wake the supervisor, which holds messages back while the machine is out of reach.
@@ -210,6 +222,18 @@ impl Follower {
                 )
             }
         })
+    }
+
+    /// A failure that is the worktree's is left for its verification to report.
+    fn collect(&self, state: &WorktreeState) -> Result<()> {
+        let task = self.services.store.task(self.key)?;
+        match WorktreeSync::begin(&self.services, &task, &self.remote)? {
+            Some(mut sync) if !sync.has_collected(state) => match sync.collect(false) {
+                Err(error) if error.is_out_of_reach() || error.is_pod_lost() => Err(error),
+                _ => Ok(()),
+            },
+            _ => Ok(()),
+        }
     }
 
     fn take(&mut self, now: LaunchStatus) -> Result<()> {
@@ -233,7 +257,7 @@ impl Follower {
             .for_each(&self.on_event);
         let _ = self.first.send(match &now.phase {
             Phase::NotStarted(why) => {
-                Some(Connection::to(&self.services, &self.remote.machine)?.failed(why))
+                Some(Connection::to(&self.services, &self.remote)?.failed(why))
             }
             _ => None,
         });
@@ -319,6 +343,14 @@ impl RunningAgent for RemoteAgent {
 
     fn is_out_of_time(&self) -> bool {
         self.shared.is_out_of_time.load(Ordering::SeqCst)
+    }
+
+    fn take_pod_loss(&self) -> Option<Error> {
+        self.shared
+            .pod_loss
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
     }
 
     fn send(&self, task: &Task, texts: &[String], queued: bool) -> Result<bool> {

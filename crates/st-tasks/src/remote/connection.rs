@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek};
-use std::path::PathBuf;
-use std::process::{Child, ChildStdin, ChildStdout, ExitStatus, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdin, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -12,11 +12,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tracing::debug;
 
+use super::timed_reader::TimedReader;
 use super::transport::{Transport, transport_to};
 use super::wire::{
     MachineInfo, OTHER_PROTOCOL, PROTOCOL, Request, Response, read_line, write_line,
 };
-use crate::model::{Error, IoContext, Machine, Result, command_line, cut};
+use crate::model::{Error, IoContext, Machine, Remote, Result, command_line, cut};
 use crate::services::{MACHINE_COMMAND, Services};
 use crate::sys::FileLock;
 
@@ -28,6 +29,9 @@ const RUN: &str = r#"exec "$0" "$@""#;
 /// For this long after a failure, whatever can do without the machine does not try it.
 const DOWN_FOR: Duration = Duration::from_secs(30);
 
+/// For a request that goes through all files and sends no heartbeat, where the transport would wait for ever.
+const LONGEST_REQUEST: Duration = Duration::from_secs(30 * 60);
+
 #[derive(Clone, Debug)]
 pub(super) struct Connection {
     pub machine: Machine,
@@ -37,13 +41,21 @@ pub(super) struct Connection {
 impl Connection {
     /// Prefers the machine's current entry in the config to the stored one, so that the user can
     /// change its address during a run.
-    pub(super) fn to(services: &Services, machine: &Machine) -> Result<Self> {
-        let now = services.user_settings()?.machines.entry(&machine.name);
-        let machine = now.unwrap_or_else(|| machine.clone());
+    pub(super) fn to(services: &Services, remote: &Remote) -> Result<Self> {
+        let now = services
+            .user_settings()?
+            .machines
+            .entry(&remote.machine.name);
+        let machine = remote.machine.updated(now);
         Ok(Self {
-            transport: transport_to(&services.home, &machine)?,
+            transport: transport_to(services, &machine, remote.pod())?,
             machine,
         })
+    }
+
+    /// For what is about no worker.
+    pub(super) fn to_machine(services: &Services, machine: &Machine) -> Result<Self> {
+        Self::to(services, &Remote::new(machine.clone()))
     }
 
     pub(super) fn file(&self, ending: &str) -> PathBuf {
@@ -57,7 +69,7 @@ impl Connection {
             "sh",
             "-c",
             &script,
-            &self.machine.st,
+            self.transport.program(),
             MACHINE_COMMAND,
             PROTOCOL,
         ];
@@ -70,7 +82,7 @@ impl Connection {
         let errors = tempfile::tempfile().doing("create a temporary file")?;
         let (name, mut command) = (
             self.transport.name(),
-            self.transport.command(line, terminal),
+            self.transport.command(line, terminal)?,
         );
         debug!("{name} {} {line}", self.transport.address());
         command.env_remove(st_agents::LAUNCH_MARK);
@@ -80,7 +92,10 @@ impl Connection {
         Ok(RemoteCall {
             connection: self.clone(),
             input: child.stdin.take(),
-            output: child.stdout.take().map(BufReader::new),
+            output: child
+                .stdout
+                .take()
+                .map(|it| BufReader::new(TimedReader::new(it))),
             child: Arc::new(Mutex::new(child)),
             errors,
         })
@@ -105,6 +120,18 @@ impl Connection {
             false,
             Stdio::piped,
         )?;
+        if let Some(output) = &mut call.output {
+            output.get_mut().limit =
+                self.transport
+                    .silence_limit()
+                    .and_then(|limit| match request {
+                        Request::Ask { .. } => None,
+                        Request::Prepare(_) | Request::Collect { .. } | Request::Remove => {
+                            Some(LONGEST_REQUEST)
+                        }
+                        _ => Some(limit),
+                    });
+        }
         call.send(request);
         Ok(call)
     }
@@ -145,18 +172,26 @@ impl Connection {
             .succeed()
     }
 
-    /// Runs a push or a fetch, which is given the command that reaches the repository's mirror there.
+    /// Runs a push or a fetch, which is given the command that reaches the repository's mirror there, or that of
+    /// one of its submodules.
     pub(super) fn git(
         &self,
         repository: &str,
+        submodule: Option<&Path>,
         run: impl Fn(&[OsString]) -> st_worktree::Result<()>,
     ) -> Result<()> {
-        let command = self
-            .transport
-            .command(&self.line("", &["git", repository]), false);
+        let submodule = submodule
+            .map(Path::to_string_lossy)
+            .filter(|it| !it.is_empty());
+        let args = Vec::from_iter(["git", repository].into_iter().chain(submodule.as_deref()));
+        let command = self.transport.command(&self.line("", &args), false)?;
         let dir = command.get_current_dir().unwrap_or(".".as_ref());
         let mut via = Vec::from(["sh", "-c", r#"cd "$0" && exec "$@""#].map(OsString::from));
-        via.extend([dir.into(), command.get_program().into()]);
+        via.extend([dir.into(), "env".into()]);
+        let variables = command
+            .get_envs()
+            .filter_map(|(name, value)| Some([name, value?].join("=".as_ref())));
+        via.extend(variables.chain([command.get_program().into()]));
         via.extend(command.get_args().map(OsString::from));
         // Git's exit status does not tell a lost connection from a refusal.
         run(&via).or_else(|_| {
@@ -174,14 +209,6 @@ impl Connection {
     pub(super) fn was_down(&self) -> bool {
         let since = self.file("down").metadata().and_then(|it| it.modified());
         since.is_ok_and(|since| since.elapsed().is_ok_and(|it| it < DOWN_FOR))
-    }
-
-    fn unreachable(&self, why: &str) -> Error {
-        let _ = fs::write(self.file("down"), why);
-        Error::Unreachable {
-            machine: self.machine.name.clone(),
-            why: why.to_owned(),
-        }
     }
 
     fn unfit(&self, why: &str) -> Error {
@@ -228,7 +255,7 @@ pub(super) struct RemoteCall {
     connection: Connection,
     child: Arc<Mutex<Child>>,
     pub input: Option<ChildStdin>,
-    output: Option<BufReader<ChildStdout>>,
+    output: Option<BufReader<TimedReader>>,
     errors: File,
 }
 
@@ -276,6 +303,7 @@ impl RemoteCall {
                         .other_protocol(&format!("protocol {theirs}")));
                 }
                 Ok(Some(Response::Failed(why))) => return Err(self.connection.failed(why)),
+                Ok(Some(Response::Ending)) => return Err(self.connection.transport.why_ending()),
                 Ok(Some(response)) => on_response(&mut self, response)?,
                 Err(line) if line.kind() == io::ErrorKind::InvalidData => {
                     return Err(self.connection.not_st(&line.to_string()));
@@ -309,6 +337,13 @@ impl RemoteCall {
 
     /// Why it ended without an answer.
     fn ending(&mut self) -> Error {
+        let is_silent = self
+            .output
+            .as_ref()
+            .is_some_and(|it| it.get_ref().has_timed_out);
+        if is_silent {
+            drop(self.hang_up());
+        }
         let (code, mut said) = (self.wait().and_then(|status| status.code()), Vec::new());
         let _ = self
             .errors
@@ -317,16 +352,21 @@ impl RemoteCall {
         let said = String::from_utf8_lossy(&said);
         let lines = Vec::from_iter(said.lines().map(str::trim).filter(|line| !line.is_empty()));
         let said = cut(&lines[lines.len().saturating_sub(2)..].join(" "), 500);
-        let st = &self.connection.machine.st;
+        let (st, transport) = (&self.connection.machine.st, &self.connection.transport);
+        // One that was killed on this side says nothing about the machine.
+        if (code.is_some() || is_silent)
+            && let Some(error) = transport.own_failure(code, &said)
+        {
+            if let Error::Unreachable { why, .. } = &error {
+                let _ = fs::write(self.connection.file("down"), why);
+            }
+            return error;
+        }
         match code {
-            // It was killed on this side, so the machine is not marked as down.
             None => Error::Unreachable {
                 machine: self.connection.machine.name.clone(),
-                why: format!("{} was ended", self.connection.transport.name()),
+                why: format!("{} was ended", transport.name()),
             },
-            Some(code) if self.connection.transport.is_own_failure(code) => {
-                self.connection.unreachable(if said.is_empty() { "the connection was lost" } else { &said })
-            }
             Some(126 | 127) => self.connection.unfit(&format!(
                 "`{st}` is not installed there; install it, or set `st = \"PATH\"` in [machines.{}]",
                 self.connection.machine.name

@@ -11,12 +11,13 @@ use st_worktree::{Checkout, CommitId, TreeId, WorktreeState};
 
 use super::connection::{Connection, RemoteCall};
 use super::pending::Salvage;
+use super::pods;
 use super::wire::{
     CollectedWork, END_OF_ARCHIVE, Preparation, PreparedWorktree, Request, Response, collected_ref,
     refs_of,
 };
 use crate::model::{Error, Id, Remote, Result, Stage, Task, Tree, TreeState};
-use crate::services::Services;
+use crate::services::{KeptWork, Services};
 use crate::store::Store;
 use crate::sys::{Digest, FileLock, load_json, save_json};
 
@@ -34,6 +35,15 @@ struct LastSync {
     /// The launch after whose end the worktree was collected.
     complete: Option<u32>,
     is_set_up: bool,
+    #[serde(default)]
+    at: Option<SystemTime>,
+    /// The attempt and the version of its work that were last collected for gates.
+    #[serde(default)]
+    reported: Option<(u32, u32)>,
+}
+
+fn version_of(task: &Task) -> (u32, u32) {
+    (task.progress.attempt, task.attempt.work_version)
 }
 
 /// What the copy is to hold, and whether that drops something of `ours`.
@@ -115,7 +125,7 @@ impl<'a> WorktreeSync<'a> {
     }
 
     fn connection(&self) -> Result<Connection> {
-        Connection::to(self.services, &self.remote.machine)
+        Connection::to(self.services, self.remote)
     }
 
     /// Tells the machine where the user's branch stands. The first time, it gets the files too.
@@ -159,6 +169,7 @@ impl<'a> WorktreeSync<'a> {
     /// Brings the worker's changes here, and says whether its remote home still exists.
     pub(super) fn collect(&mut self, strict: bool) -> Result<bool> {
         let (connection, remote_home) = (self.connection()?, &self.remote.remote_home);
+        let at = SystemTime::now();
         let Some(last_sync) = &mut self.last_sync else {
             return Ok(false);
         };
@@ -180,9 +191,7 @@ impl<'a> WorktreeSync<'a> {
         let (worktree, name) = (&self.tree.worktree, self.task.id.to_string());
         if collected.state != last_sync.theirs {
             let checkout = worktree.checkout();
-            connection.git(&collected.repository, |via| {
-                checkout.fetch(via, &collected_ref(remote_home), &fetched_ref(remote_home))
-            })?;
+            connection.fetch(remote_home, checkout, &collected)?;
             let ours = worktree.state()?;
             let (next, drops_ours) = reconcile(last_sync, &ours, &collected.state);
             if drops_ours {
@@ -206,6 +215,10 @@ impl<'a> WorktreeSync<'a> {
             .activity()
             .map(|activity| activity.launch)
             .filter(|_| has_run);
+        last_sync.at = Some(at);
+        if strict {
+            last_sync.reported = Some(version_of(&now));
+        }
         self.save().map(|()| true)
     }
 
@@ -213,7 +226,10 @@ impl<'a> WorktreeSync<'a> {
     /// whether the worktree there was as it had been collected.
     fn prepare(&mut self, files: bool) -> Result<bool> {
         let (task, tree, checkout) = (self.task, self.tree, self.tree.worktree.checkout());
-        let is_new = tree.presence == TreeState::Planned && self.last_sync.is_none();
+        // Later, a worktree that is still planned may have been given a seed.
+        let is_new = tree.presence == TreeState::Planned
+            && task.stage() == Stage::Preparing
+            && self.last_sync.is_none();
         let ours = match &self.last_sync {
             _ if is_new => WorktreeState::new(tree.base.clone(), checkout.tree_of(&tree.base)?),
             Some(last_sync) if !files => last_sync.ours.clone(),
@@ -250,17 +266,27 @@ impl<'a> WorktreeSync<'a> {
             .map(|last_sync| last_sync.theirs.clone());
         (request.port, request.warm) = (Some(worker.port), task.spec.warm.clone());
         let connection = self.connection()?;
+        if self.remote.machine.has_pods() && self.last_sync.is_none() {
+            request.pod = Some(pods::preparation_for(self.services, task)?);
+        }
         let Some(prepared) = connection.prepare(&self.remote.remote_home, checkout, request)?
         else {
             return Ok(false);
         };
+        if let Some(info) = &prepared.pod {
+            pods::require_fit(self.services, task, &connection, info)?;
+        }
         if differs || is_new {
             let before = self.last_sync.take();
+            // No agent has been in a new home, so it holds nothing that the copy lacks.
+            let launch = task.activity().map(|it| it.launch);
             self.last_sync = Some(LastSync {
                 remote_home: self.remote.remote_home.clone(),
                 theirs: ours.clone(),
                 ours,
-                complete: before.as_ref().and_then(|it| it.complete),
+                complete: before.as_ref().map_or(launch, |it| it.complete),
+                at: Some(SystemTime::now()),
+                reported: before.as_ref().and_then(|it| it.reported),
                 is_set_up: before.is_some_and(|it| it.is_set_up),
             });
             self.save()?;
@@ -279,9 +305,26 @@ impl<'a> WorktreeSync<'a> {
     /// Whether all that the latest launch did has been collected.
     pub(super) fn is_complete(&self) -> bool {
         let launch = self.task.activity().map(|activity| activity.launch);
+        let is_complete = |last_sync: &LastSync| last_sync.complete == launch;
         self.last_sync
             .as_ref()
-            .is_some_and(|last_sync| last_sync.complete == launch)
+            .map_or(self.remote.lacks_pod(), is_complete)
+    }
+
+    pub(super) fn has_collected(&self, state: &WorktreeState) -> bool {
+        self.last_sync
+            .as_ref()
+            .is_some_and(|it| it.theirs == *state)
+    }
+
+    /// For a pod that is given up.
+    pub(super) fn kept_work(&self) -> KeptWork {
+        let is_as_reported =
+            |it: &LastSync| self.is_complete() || it.reported == Some(version_of(self.task));
+        KeptWork {
+            collected: self.last_sync.as_ref().and_then(|it| it.at),
+            is_as_reported: self.last_sync.as_ref().is_none_or(is_as_reported),
+        }
     }
 
     /// Syncs in both directions. If it is `strict`, the work has to be fit for gates.
@@ -305,21 +348,59 @@ impl<'a> WorktreeSync<'a> {
 }
 
 impl Connection {
+    /// Brings all that `collected` needs into the user's repository.
+    pub(super) fn fetch(
+        &self,
+        remote_home: &str,
+        checkout: &Checkout,
+        collected: &CollectedWork,
+    ) -> Result<()> {
+        let repository = &collected.repository;
+        self.git(repository, None, |via| {
+            checkout.fetch(via, &collected_ref(remote_home), &fetched_ref(remote_home))
+        })?;
+        let lacking = checkout.lacking(&collected.parts)?;
+        (lacking.iter()).try_for_each(|part| {
+            self.git(repository, Some(part.path()), |via| {
+                checkout.fetch_part(via, part)
+            })
+        })
+    }
+
     pub(super) fn prepare(
         &self,
         remote_home: &str,
         checkout: &Checkout,
-        request: Preparation,
+        mut request: Preparation,
     ) -> Result<Option<PreparedWorktree>> {
         let (commits, repository) = (request.commits(), request.repository.clone());
+        request.parts =
+            checkout.mirror_parts(&commits, request.state.as_ref().map(|it| &it.0), None)?;
+        let offered = request.parts.clone();
+        // One push at a time, or each worker of a fan would send the whole history. Each pod needs that anyway.
+        let lock = || {
+            (!self.machine.has_pods())
+                .then(|| FileLock::take(&self.file(&repository)))
+                .transpose()
+        };
         let call = self.call(remote_home, &Request::Prepare(Box::new(request)))?;
         call.answer(|call: &mut RemoteCall, response| match response {
             Response::LacksCommits => {
-                // One push at a time, or each worker of a fan would send the whole history.
-                let _lock = FileLock::take(&self.file(&repository))?;
-                self.git(&repository, |via| {
+                let _lock = lock()?;
+                self.git(&repository, None, |via| {
                     checkout.send(via, &refs_of(remote_home), &commits)
                 })?;
+                call.send(&());
+                Ok(())
+            }
+            Response::LacksParts(lacking) => {
+                let _lock = lock()?;
+                // A machine gets no more than it was offered.
+                for part in offered.iter().filter_map(|it| it.within(&lacking)) {
+                    self.git(&repository, Some(part.path()), |via| {
+                        checkout.send_part(via, &part)
+                    })?;
+                }
                 call.send(&());
                 Ok(())
             }
@@ -365,6 +446,8 @@ pub(super) fn preparation(
         expected: None,
         port: None,
         warm: Vec::new(),
+        parts: Vec::new(),
+        pod: None,
     })
 }
 
@@ -401,6 +484,8 @@ mod tests {
             theirs: state("000"),
             complete: None,
             is_set_up: true,
+            at: None,
+            reported: None,
         };
         for (ours, theirs, next, drops) in [
             ("000", "111", "111", false),

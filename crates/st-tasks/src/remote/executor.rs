@@ -13,12 +13,13 @@ use super::contact::retry_until_reached;
 use super::copy::WorktreeSync;
 use super::gates::run_remote_setup;
 use super::pending::PendingRequest;
+use super::pods;
 use super::wire::{Ownership, Replica, Request};
 use crate::model::{Error, Remote, Resolving, Result, Stage, Task, TreeState, headline, quoted};
 use crate::services::{
-    Answer, Executor, OnEvent, Question, Rejoined, Removal, RunningAgent, Services,
+    Answer, Executor, OnEvent, Question, RecordLoss, Rejoined, Removal, RunningAgent, Services,
 };
-use crate::{agent, ownership, store, verify};
+use crate::{agent, control, ownership, store, verify};
 
 /// Fails with the paths that are still in conflict. A commit that is refused leaves the merge open, which the
 /// verification then reports.
@@ -34,10 +35,10 @@ pub(super) struct RemoteExecutor<'a> {
 
 impl<'a> RemoteExecutor<'a> {
     fn connection(&self) -> Result<Connection> {
-        Connection::to(self.services, &self.remote.machine)
+        Connection::to(self.services, self.remote)
     }
 
-    fn request<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+    pub(super) fn request<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         self.connection()?.ask(&self.remote.remote_home, request)
     }
 
@@ -50,13 +51,16 @@ impl<'a> RemoteExecutor<'a> {
         Ok(!self.services.is_in_worker() && !is_cut_off && !self.connection()?.was_down())
     }
 
-    fn sync(&self) -> Result<Option<WorktreeSync<'a>>> {
+    pub(super) fn sync(&self) -> Result<Option<WorktreeSync<'a>>> {
         WorktreeSync::begin(self.services, self.task, self.remote)
     }
 
+    /// A pod that has died has nothing more to give. Whatever needs it next finds that out.
     fn collect_once(&self) -> Result<()> {
-        self.sync()?
-            .map_or(Ok(()), |mut sync| sync.collect(false).map(drop))
+        match self.sync()?.map(|mut sync| sync.collect(false)) {
+            Some(Err(error)) if !error.is_pod_lost() => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Tells the machine where the user's branch stands, so that the agent can merge it.
@@ -70,6 +74,7 @@ impl<'a> RemoteExecutor<'a> {
     async fn align(&self, strict: bool) -> Result<()> {
         let (services, task) = (self.services, self.task);
         let align = async || {
+            pods::provide(services, Some(task.key), &task.id.to_string(), self.remote).await?;
             let mut sync = self
                 .sync()?
                 .ok_or_else(|| Error::Cleaned(task.id.clone()))?;
@@ -127,7 +132,9 @@ impl<'a> RemoteExecutor<'a> {
     /// Ends the agent and its gates, now or at the next contact. `agent` then takes its last output.
     pub(super) fn stop(&self, agent: Option<RemoteAgent>) -> Result<()> {
         let worker = self.task.worker()?;
-        if !PendingRequest::stop(self.remote, worker.activity.launch).send(self.services)? {
+        if self.remote.lacks_pod()
+            || !PendingRequest::stop(self.remote, worker.activity.launch).send(self.services)?
+        {
             return Ok(());
         }
         let has_window = worker.host != Host::Headless && self.task.tree().is_some();
@@ -137,6 +144,20 @@ impl<'a> RemoteExecutor<'a> {
         };
         agent.into_iter().for_each(RemoteAgent::finish);
         Ok(())
+    }
+
+    fn ask_there(&self, question: &Question<'_>) -> Result<Answer> {
+        self.update_upstream()?;
+        let replica = self
+            .services
+            .store
+            .read(|view| Replica::of(view, self.task))?;
+        self.request(&Request::Ask {
+            replica: Box::new(replica),
+            agent: question.agent.clone(),
+            question: question.text.to_owned(),
+            model: question.model.clone(),
+        })
     }
 
     /// See [`RunningAgent::send`].
@@ -159,6 +180,10 @@ impl<'a> RemoteExecutor<'a> {
 #[async_trait(?Send)]
 impl Executor for RemoteExecutor<'_> {
     async fn set_up(&self) -> Result<()> {
+        // Its rounds have pods of their own, which this one would keep waiting.
+        if self.task.is_looping() && self.remote.machine.has_pods() {
+            return Ok(());
+        }
         self.align(false).await
     }
 
@@ -186,7 +211,7 @@ impl Executor for RemoteExecutor<'_> {
         let has_window = worker.has_sessions() && worker.host != Host::Headless;
         let is_launched = matches!(self.task.stage(), Stage::Working | Stage::Verifying);
         let is_awaited = is_launched && !worker.activity.is_exit_used;
-        if !has_window && !is_awaited {
+        if (!has_window && !is_awaited) || self.remote.lacks_pod() {
             return Ok(Rejoined::Gone);
         }
         let agent = RemoteAgent::join(self.services, self.task, is_awaited, on_event)?;
@@ -202,7 +227,10 @@ impl Executor for RemoteExecutor<'_> {
 
     fn screen(&self) -> Option<String> {
         let worker = self.task.worker().ok()?;
-        if worker.host == Host::Headless || !self.is_worth_trying().ok()? {
+        if worker.host == Host::Headless
+            || self.remote.lacks_pod()
+            || !self.is_worth_trying().ok()?
+        {
             return None;
         }
         self.request(&Request::Screen(worker.activity.launch))
@@ -213,6 +241,7 @@ impl Executor for RemoteExecutor<'_> {
         let worker = self.task.worker()?;
         let launch = worker.activity.launch;
         if worker.host == Host::Headless
+            || self.remote.lacks_pod()
             || self
                 .request::<Option<String>>(&Request::Screen(launch))?
                 .is_none()
@@ -229,17 +258,22 @@ impl Executor for RemoteExecutor<'_> {
             self.fetch_work()?;
             return agent::ask_reader(self.services, self.task, question);
         }
-        self.update_upstream()?;
-        self.request(&Request::Ask {
-            replica: Box::new(
-                self.services
-                    .store
-                    .read(|view| Replica::of(view, self.task))?,
-            ),
-            agent: question.agent.clone(),
-            question: question.text.to_owned(),
-            model: question.model.clone(),
-        })
+        let has_ended_in_cluster = self.remote.machine.has_pods() && !self.task.state().is_active();
+        if !has_ended_in_cluster && !self.remote.lacks_pod() {
+            return self.ask_there(question);
+        }
+        // Its lock keeps the pod, which is given up again afterwards.
+        let in_new_pod = control::while_idle(self.services, self.task.key, "ask", async |task| {
+            let remote = task.remote().ok_or(Error::Removed)?;
+            let executor = RemoteExecutor {
+                services: self.services,
+                task: &task,
+                remote,
+            };
+            executor.align(false).await?;
+            executor.ask_there(question)
+        });
+        self.services.block_on(None, in_new_pod)
     }
 
     fn update_ownership(&self) -> Result<Option<String>> {
@@ -251,6 +285,8 @@ impl Executor for RemoteExecutor<'_> {
             Err(error) if error.is_out_of_reach() => Ok(Some(format!(
                 "this holds there from the next contact on; {error}"
             ))),
+            // The next pod is told as it starts.
+            Err(error) if error.is_pod_lost() => Ok(None),
             updated => updated.map(|()| None),
         }
     }
@@ -267,7 +303,7 @@ impl Executor for RemoteExecutor<'_> {
     }
 
     fn fetch_work(&self) -> Result<()> {
-        if self.task.tree().is_none() {
+        if self.task.tree().is_none() || self.remote.lacks_pod() {
             return Ok(());
         }
         match self.is_worth_trying()?.then(|| self.collect_once()) {
@@ -288,6 +324,7 @@ impl Executor for RemoteExecutor<'_> {
         };
         match sync.collect(false) {
             Err(error) if error.is_out_of_reach() && sync.is_complete() => Ok(()),
+            Err(error) if error.is_pod_lost() => Ok(()),
             collected => collected.map(drop),
         }
     }
@@ -310,7 +347,7 @@ impl Executor for RemoteExecutor<'_> {
         let tree = self.task.require_tree()?;
         // A person resolves a merge in the copy.
         let open = tree.worktree.finish_merge()?;
-        if !open.is_empty() || tree.delivery.resolving.is_none() {
+        if !open.is_empty() || tree.delivery.resolving.is_none() || self.remote.lacks_pod() {
             return Ok(open);
         }
         match self.run_in_worktree(FINISH_MERGE.to_owned()).await {
@@ -323,7 +360,10 @@ impl Executor for RemoteExecutor<'_> {
 
     async fn sync_for_launch(&self) -> Result<()> {
         // `set_up` has just synced a new worktree. A seed is planted after that.
-        if self.task.planned_tree().is_some() && self.task.spec.seed.is_none() {
+        if self.task.planned_tree().is_some()
+            && self.task.spec.seed.is_none()
+            && !self.remote.lacks_pod()
+        {
             return Ok(());
         }
         self.align(false).await
@@ -342,6 +382,22 @@ impl Executor for RemoteExecutor<'_> {
             self.collect_once()
         })
         .await
+    }
+
+    fn holds_pod(&self) -> bool {
+        self.has_job()
+    }
+
+    fn release_pod(&self) -> Result<()> {
+        if self.has_job() {
+            self.give_up_pod(None)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn replace_pod(&self, record: &RecordLoss<'_>) -> Result<()> {
+        self.give_up_pod(Some(record))
     }
 
     fn plan_removal(&self) -> Result<Option<Box<dyn Removal>>> {

@@ -1,8 +1,6 @@
 //! Running gates and setups on another machine. A worker's own gates run in its remote home. Other work is
 //! sent to a temporary one, which lasts for one verification.
 
-use std::time::Duration;
-
 use st_gates::{Gate, Stage, async_trait};
 use st_graph::SubjectId;
 use st_worktree::{Checkout, TreeId, WorktreeState};
@@ -10,10 +8,12 @@ use st_worktree::{Checkout, TreeId, WorktreeState};
 use super::connection::Connection;
 use super::contact::retry_until_reached;
 use super::copy::{coordinator_name, preparation};
+use super::kubernetes::has_job;
 use super::notes::take_response;
 use super::pending::PendingRequest;
+use super::pods::{self, TemporaryPod};
 use super::wire::{Job, Ownership, Replica, Request};
-use crate::model::{Activity, Attempt, Error, Id, Progress, Remote, Result, Task};
+use crate::model::{Activity, Attempt, Error, Id, Machine, Progress, Remote, Result, Task};
 use crate::services::{Borrow, Caution, GateExecutor, GateOwner, GateRun, Services, Work};
 use crate::sys::Digest;
 use crate::sys::off_thread;
@@ -22,17 +22,16 @@ use crate::{agent, workspace};
 /// How often a job is sent. A delayed earlier request can cancel it on the other machine.
 const TRIES: usize = 3;
 
-/// A temporary home that a crash left is removed after this long.
-const ABANDONED: Duration = Duration::from_secs(2 * 24 * 60 * 60);
+/// When this many pods have died under one verification, it goes to a person.
+const MOST_LOST_PODS: u32 = 5;
 
 fn job(
     services: &Services,
     remote: &Remote,
     replica: &Replica,
-    gate: Option<&dyn Gate>,
+    gate: Option<String>,
     work: Option<&TreeId>,
 ) -> Result<Job> {
-    let gate = gate.map(Gate::definition);
     Ok(Job {
         name: Digest::default()
             .u32(replica.progress.attempt)
@@ -63,8 +62,7 @@ async fn run_job(
     let request = Request::Run(Box::new(job));
     for _ in 0..TRIES {
         let follow = async || {
-            let call =
-                Connection::to(services, &remote.machine)?.call(&remote.remote_home, &request)?;
+            let call = Connection::to(services, remote)?.call(&remote.remote_home, &request)?;
             let (_hang_up, services, remote_home) =
                 (call.hang_up(), services.clone(), remote.remote_home.clone());
             off_thread(move || {
@@ -78,8 +76,7 @@ async fn run_job(
             return Ok(outcome);
         }
     }
-    Err(Connection::to(services, &remote.machine)?
-        .failed("the process that runs the gate keeps ending"))
+    Err(Connection::to(services, remote)?.failed("the process that runs the gate keeps ending"))
 }
 
 pub(super) async fn run_remote_setup(
@@ -103,22 +100,35 @@ pub(super) struct RemoteGates<'a> {
     host: String,
     owner: GateOwner<'a>,
     work: Work<'a>,
-    temporary: Option<TemporaryHome>,
+    temporary: Option<TemporaryHome<'a>>,
     /// The names of the jobs so far. A gate that is run again needs another, or it would get its last outcome.
     jobs: Vec<String>,
+    /// The definitions of the commands that have run in the temporary home. A later one may need their files.
+    commands: Vec<String>,
+    lost_pods: u32,
 }
 
-struct TemporaryHome {
+struct TemporaryHome<'a> {
+    services: &'a Services,
     remote: Remote,
     replica: Replica,
     is_set_up: bool,
+    /// Unless it lies in the worker's pod, or in none.
+    _pod: Option<TemporaryPod<'a>>,
 }
 
-impl Drop for RemoteGates<'_> {
+impl Drop for TemporaryHome<'_> {
     fn drop(&mut self) {
-        if let Some(home) = &self.temporary {
+        let (services, remote) = (self.services, &self.remote);
+        if !remote.machine.has_pods() {
             // If this fails, the removal that `plan_home` recorded takes place later.
-            let _ = PendingRequest::remove(&home.remote, None).send(self.services);
+            let _ = PendingRequest::remove(remote, None).send(services);
+        } else if let Some(connection) = Connection::to(services, remote)
+            .ok()
+            .filter(|it| !it.was_down())
+        {
+            // If this fails, it goes with its pod.
+            let _ = connection.ask::<()>(&remote.remote_home, &Request::Remove);
         }
     }
 }
@@ -126,39 +136,37 @@ impl Drop for RemoteGates<'_> {
 #[async_trait(?Send)]
 impl GateExecutor for RemoteGates<'_> {
     async fn check(&mut self, gate: &dyn Gate, caution: Caution) -> Result<GateRun> {
-        let (services, task, tree) = (self.services, self.task(), self.work.tree);
-        let key = task.map(|task| task.key);
-        let judged = task.filter(|_| gate.stage() == Stage::Model);
-        let base = judged.map(workspace::judged_from).transpose()?.flatten();
-        let own = task
-            .and_then(Task::remote)
-            .filter(|own| own.machine.name == self.host);
-        let borrow = self.work.fresh.map(|it| it.borrow);
-        let (remote, replica) = match own.filter(|_| borrow.is_none()) {
-            Some(own) => (own.clone(), self.replica()?),
-            None => {
-                let home = self.temporary_home().await?;
-                if gate.stage() == Stage::Command && !std::mem::replace(&mut home.is_set_up, true) {
-                    run_remote_setup(services, key, &home.remote, &home.replica).await?;
+        let mut was_out_of_memory = false;
+        loop {
+            let error = match self.check_once(gate, caution).await {
+                // The supervisor sees to the worker's own home.
+                Err(error) if error.is_pod_lost() && self.temporary.take().is_some() => error,
+                run => return run,
+            };
+            let is_out_of_memory = matches!(
+                error,
+                Error::PodLost {
+                    is_out_of_memory: true,
+                    ..
                 }
-                (home.remote.clone(), home.replica.clone())
+            );
+            self.lost_pods += 1;
+            if self.lost_pods >= MOST_LOST_PODS || (is_out_of_memory && was_out_of_memory) {
+                return Err(Error::PodRefused {
+                    machine: self.host.clone(),
+                    why: format!(
+                        "the gate {:?} cannot finish, since {error} again",
+                        gate.name()
+                    ),
+                });
             }
-        };
-        let mut request = Job {
-            base,
-            caution,
-            lender: own
-                .and_then(|it| it.dir.clone())
-                .zip(borrow.filter(|it| *it != Borrow::Nothing)),
-            ..job(services, &remote, &replica, Some(gate), tree)?
-        };
-        while self.jobs.contains(&request.name) {
-            request.name = Digest::default().text(&request.name).finish();
+            was_out_of_memory = is_out_of_memory;
+            let line = format!("the gate {:?} runs again, since {error}", gate.name());
+            match self.task() {
+                Some(task) => self.services.store.add_news(task, line)?,
+                None => self.services.show_progress(&line),
+            }
         }
-        self.jobs.push(request.name.clone());
-        let mut run = run_job(services, key, &remote, request).await?;
-        run.outcome.evidence = run.outcome.evidence.with("host", &*self.host);
-        Ok(run)
     }
 }
 
@@ -176,7 +184,70 @@ impl<'a> RemoteGates<'a> {
             work,
             temporary: None,
             jobs: Vec::new(),
+            commands: Vec::new(),
+            lost_pods: 0,
         }
+    }
+
+    /// The worker's home, if that is on this host.
+    fn own(&self) -> Option<&'a Remote> {
+        self.task()?
+            .remote()
+            .filter(|own| own.machine.name == self.host)
+    }
+
+    async fn check_once(&mut self, gate: &dyn Gate, caution: Caution) -> Result<GateRun> {
+        let judged = self.task().filter(|_| gate.stage() == Stage::Model);
+        let base = judged.map(workspace::judged_from).transpose()?.flatten();
+        let own = self
+            .own()
+            .filter(|it| !it.lacks_pod() && self.work.fresh.is_none());
+        let (remote, replica) = match own {
+            Some(own) => (own.clone(), self.replica()?),
+            None => self.temporary_home(gate.stage() == Stage::Command).await?,
+        };
+        let definition = gate.definition();
+        let job = self.next_job(&remote, &replica, &definition)?;
+        let key = self.task().map(|task| task.key);
+        let mut run = run_job(
+            self.services,
+            key,
+            &remote,
+            Job {
+                base,
+                caution,
+                ..job
+            },
+        )
+        .await?;
+        if gate.stage() == Stage::Command && !self.commands.contains(&definition) {
+            self.commands.push(definition);
+        }
+        run.outcome.evidence = run.outcome.evidence.with("host", &*self.host);
+        Ok(run)
+    }
+
+    fn next_job(&mut self, remote: &Remote, replica: &Replica, definition: &str) -> Result<Job> {
+        let borrow = self
+            .work
+            .fresh
+            .map(|it| it.borrow)
+            .filter(|it| *it != Borrow::Nothing);
+        let mut job = Job {
+            lender: self.own().and_then(|it| it.dir.clone()).zip(borrow),
+            ..job(
+                self.services,
+                remote,
+                replica,
+                Some(definition.to_owned()),
+                self.work.tree,
+            )?
+        };
+        while self.jobs.contains(&job.name) {
+            job.name = Digest::default().text(&job.name).finish();
+        }
+        self.jobs.push(job.name.clone());
+        Ok(job)
     }
 
     fn task(&self) -> Option<&'a Task> {
@@ -209,11 +280,22 @@ impl<'a> RemoteGates<'a> {
         }
     }
 
-    async fn temporary_home(&mut self) -> Result<&mut TemporaryHome> {
+    /// For a command, it is set up first. In place of one whose pod has died, it runs the earlier commands again.
+    async fn temporary_home(&mut self, is_for_command: bool) -> Result<(Remote, Replica)> {
         if self.temporary.is_none() {
             self.send_work().await?;
         }
-        self.temporary.as_mut().ok_or(Error::Removed)
+        let (services, key) = (self.services, self.task().map(|task| task.key));
+        let home = self.temporary.as_mut().ok_or(Error::Removed)?;
+        let (remote, replica) = (home.remote.clone(), home.replica.clone());
+        if is_for_command && !std::mem::replace(&mut home.is_set_up, true) {
+            run_remote_setup(services, key, &remote, &replica).await?;
+            for definition in self.commands.clone() {
+                let job = self.next_job(&remote, &replica, &definition)?;
+                run_job(services, key, &remote, job).await?;
+            }
+        }
+        Ok((remote, replica))
     }
 
     /// Makes the temporary home, with no warm folder of an earlier worker's. Work that is not a tree is taken as it is now.
@@ -233,16 +315,34 @@ impl<'a> RemoteGates<'a> {
             (Some(tree), None) => WorktreeState::new(around.head()?, tree.clone()),
             (None, _) => around.state()?,
         };
-        let remote = self.plan_home(&replica, &state.files)?;
+        let machine = services.user_settings()?.machines.machine(&self.host)?;
+        let machine = self
+            .own()
+            .map(|it| it.machine.updated(machine.clone()))
+            .or(machine);
+        let (remote, pod) = match machine.ok_or(Error::Removed)? {
+            machine if machine.has_pods() => self.plan_in_pod(machine)?,
+            machine => (self.plan_home(machine, &replica, &state.files)?, None),
+        };
+        let (key, task) = (
+            self.task().map(|task| task.key),
+            format!("{}-gates", replica.id),
+        );
+        let has_own_pod = pod.is_some();
         self.temporary = Some(TemporaryHome {
+            services,
             remote: remote.clone(),
             replica,
             is_set_up: false,
+            _pod: pod,
         });
 
         let label: Id = format!("gates/{}", remote.remote_home).parse()?;
         let inner = dir.strip_prefix(around.root()).unwrap_or("".as_ref());
         let prepare = async || {
+            if has_own_pod {
+                pods::provide(services, key, &task, &remote).await?;
+            }
             let mut request = preparation(
                 &services.store,
                 &checkout,
@@ -250,28 +350,36 @@ impl<'a> RemoteGates<'a> {
                 inner.into(),
                 state.head.clone(),
             )?;
+            request.pod = remote.machine.has_pods().then(Default::default);
             request.state = Some((state.clone(), checkout.commit_state(&state)?));
-            Connection::to(services, &remote.machine)?.prepare(
-                &remote.remote_home,
-                &checkout,
-                request,
-            )
+            Connection::to(services, &remote)?.prepare(&remote.remote_home, &checkout, request)
         };
-        retry_until_reached(services, self.task().map(|task| task.key), prepare)
-            .await
-            .map(drop)
+        retry_until_reached(services, key, prepare).await.map(drop)
+    }
+
+    /// A verification takes no second pod while it has one. Under a quota, it could wait for that for ever.
+    fn plan_in_pod(&self, machine: Machine) -> Result<(Remote, Option<TemporaryPod<'a>>)> {
+        let inside = |outer: &Remote| Remote {
+            shared_pod: Some(outer.pod().to_owned()),
+            ..Remote::new(outer.machine.clone())
+        };
+        let is_there = |own: &&Remote| !own.lacks_pod() && has_job(&self.services.home, own.pod());
+        if let Some(own) = self.own().filter(is_there).filter(|_| self.lost_pods == 0) {
+            return Ok((inside(own), None));
+        }
+        // The checkouts for comparison have the same folder as the work that they are compared with.
+        let name = Digest::default()
+            .u32(std::process::id())
+            .u32(self.lost_pods)
+            .text(&self.host)
+            .path(self.work.dir);
+        let pod = TemporaryPod::plan(self.services, machine, name.finish())?;
+        Ok((inside(&pod.remote), Some(pod)))
     }
 
     /// Names the temporary home, and records that it is to be removed in case this process is killed.
-    fn plan_home(&self, replica: &Replica, files: &TreeId) -> Result<Remote> {
-        let (store, machine) = (
-            &self.services.store,
-            self.services
-                .user_settings()?
-                .machines
-                .machine(&self.host)?,
-        );
-        let fresh = Remote::new(machine.ok_or(Error::Removed)?);
+    fn plan_home(&self, machine: Machine, replica: &Replica, files: &TreeId) -> Result<Remote> {
+        let (store, fresh) = (&self.services.store, Remote::new(machine));
         // A new supervisor finds the home of the one before under this name.
         let key = self
             .task()
@@ -290,7 +398,7 @@ impl<'a> RemoteGates<'a> {
         store.write(|change| {
             let is_being_removed = PendingRequest::remove(&known, None).is_due(change)?;
             let remote = if is_being_removed { fresh } else { known };
-            PendingRequest::remove(&remote, None).record_after(change, ABANDONED)?;
+            PendingRequest::remove(&remote, None).record_for_later(change)?;
             Ok(remote)
         })
     }

@@ -10,17 +10,21 @@
 mod agent;
 mod connection;
 mod contact;
+mod conversation;
 mod copy;
 mod executor;
 mod gates;
 mod home;
 mod inspect;
+mod kubernetes;
 mod notes;
 mod pending;
+mod pods;
 mod slots;
 mod ssh;
 #[cfg(test)]
 pub(crate) mod testing;
+mod timed_reader;
 mod transport;
 mod wire;
 

@@ -11,7 +11,7 @@ use st_worktree::{Checkout, WorktreeState};
 use super::connection::Connection;
 use super::contact::retry_pause;
 use super::copy::fetched_ref;
-use super::wire::{CollectedWork, PROTOCOL, Request, collected_ref};
+use super::wire::{CollectedWork, PROTOCOL, Request};
 use crate::model::{Error, Remote, Result, timestamp};
 use crate::services::{MACHINE_COMMAND, Removal, Services};
 use crate::store::Store;
@@ -23,6 +23,9 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A request that is older than this is dropped.
 const GIVE_UP_AFTER: Duration = DAY.saturating_mul(30);
+
+/// A temporary home that a crash left is removed after this long.
+const ABANDONED: Duration = DAY.saturating_mul(2);
 
 /// How long the detached process tries. The next command starts another.
 const RETRY_FOR: Duration = Duration::from_secs(60 * 60);
@@ -79,6 +82,11 @@ impl PendingRequest {
         Ok(view.find(&self.name())?.as_ref().is_some_and(is_due))
     }
 
+    /// For a removal that its process means to make itself, in case that is killed.
+    pub(super) fn record_for_later(&self, change: &Change<'_>) -> Result<()> {
+        self.record_after(change, ABANDONED).map(drop)
+    }
+
     /// Records this as due after `delay`, replacing one of its kind for the same remote home.
     pub(crate) fn record_after(&self, change: &Change<'_>, delay: Duration) -> Result<SubjectId> {
         let name = self.name();
@@ -107,7 +115,7 @@ fn is_due(pending: &Subject) -> bool {
 /// Tries a request that is on record, and leaves it to the background if the machine is out of
 /// reach.
 fn try_request(services: &Services, key: SubjectId, pending: &PendingRequest) -> Result<bool> {
-    let is_done = !Connection::to(services, &pending.remote.machine)?.was_down()
+    let is_done = !Connection::to(services, &pending.remote)?.was_down()
         && run_request(services, key, pending)?;
     if !is_done {
         ensure_retries(services)?;
@@ -127,6 +135,7 @@ fn run_request(services: &Services, key: SubjectId, pending: &PendingRequest) ->
     if outcome.as_ref().is_err_and(Error::is_out_of_reach) {
         return Ok(false);
     }
+    let _ = std::fs::remove_file(services.home.pod_lock(&pending.remote.remote_home));
     services.store.write(|change| {
         match (change.get(key)?, outcome) {
             (None, _) => {}
@@ -141,10 +150,23 @@ fn run_request(services: &Services, key: SubjectId, pending: &PendingRequest) ->
 }
 
 fn carry_out(services: &Services, pending: &PendingRequest) -> Result<()> {
-    let (connection, remote_home) = (
-        Connection::to(services, &pending.remote.machine)?,
-        &pending.remote.remote_home,
-    );
+    let connection = Connection::to(services, &pending.remote)?;
+    match ask_machine(&connection, pending) {
+        Err(error) if !error.is_pod_lost() => return Err(error),
+        _ if pending.stop.is_some() => return Ok(()),
+        _ => {}
+    }
+    if let Some(salvage) = &pending.salvage {
+        // The repository may be gone, and a ref that stays does no harm.
+        let _ = salvage
+            .checkout
+            .forget(&fetched_ref(&pending.remote.remote_home));
+    }
+    connection.transport.remove()
+}
+
+fn ask_machine(connection: &Connection, pending: &PendingRequest) -> Result<()> {
+    let remote_home = &pending.remote.remote_home;
     if pending.stop.is_some() || pending.salvage.is_some() {
         connection.ask::<()>(
             remote_home,
@@ -167,13 +189,9 @@ fn carry_out(services: &Services, pending: &PendingRequest) -> Result<()> {
             collected.filter(|collected| Some(&collected.state) != known.as_ref())
         {
             let _pin = checkout.pin()?;
-            connection.git(&collected.repository, |via| {
-                checkout.fetch(via, &collected_ref(remote_home), &fetched_ref(remote_home))
-            })?;
+            connection.fetch(remote_home, checkout, &collected)?;
             checkout.put_in_trash(name, &collected.state, pending.made)?;
         }
-        // The repository may be gone, and a ref that stays does no harm.
-        let _ = checkout.forget(&fetched_ref(remote_home));
     }
     match pending.stop {
         Some(_) => Ok(()),
@@ -181,9 +199,16 @@ fn carry_out(services: &Services, pending: &PendingRequest) -> Result<()> {
     }
 }
 
-fn due_requests(store: &Store) -> Result<Vec<Subject>> {
-    let mut all = store.read(|view| Ok(view.list(PREFIX)?))?;
-    all.retain(is_due);
+fn due_requests(services: &Services) -> Result<Vec<Subject>> {
+    let mut all = services.store.read(|view| Ok(view.list(PREFIX)?))?;
+    // A pod for gates is not left running for days once their process is gone.
+    let is_abandoned = |pending: &Subject| {
+        let lock = services
+            .home
+            .pod_lock(pending.name.rsplit('/').nth(1).unwrap_or_default());
+        FileLock::try_take_existing(&lock).is_some()
+    };
+    all.retain(|it| is_due(it) || is_abandoned(it));
     Ok(all)
 }
 
@@ -207,7 +232,7 @@ pub(super) fn pending_on(store: &Store, machine: &str) -> Result<Vec<String>> {
 
 /// Starts the detached process, if there is work for one and none is running.
 pub(crate) fn ensure_retries(services: &Services) -> Result<()> {
-    if services.is_in_worker() || due_requests(&services.store)?.is_empty() {
+    if services.is_in_worker() || due_requests(services)?.is_empty() {
         return Ok(());
     }
     let Some(lock) = FileLock::try_take(&services.home.pending_requests_lock())? else {
@@ -224,7 +249,7 @@ pub(crate) fn ensure_retries(services: &Services) -> Result<()> {
 pub(super) fn retry_requests(services: &Services, lock: FileLock) -> Result<()> {
     let began = Instant::now();
     while began.elapsed() < RETRY_FOR && services.home.database().exists() {
-        let (due, mut down) = (due_requests(&services.store)?, Vec::new());
+        let (due, mut down) = (due_requests(services)?, Vec::new());
         if due.is_empty() {
             drop(lock);
             return ensure_retries(services);

@@ -2,11 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::time::{Duration, Instant};
 
 use st_graph::{SubjectId, View};
 
 use super::connection::Connection;
+use super::kubernetes;
 use super::wire::{MachineInfo, Request};
 use crate::config::{Config, MachineConfig};
 use crate::model::{Error, LOCAL, Machine, Machines, Remote, Result, Task, TaskState};
@@ -120,6 +122,7 @@ pub(crate) struct MachineFinder<'a> {
     services: &'a Services,
     pub config: &'a Config,
     answers: RefCell<HashMap<String, (Instant, MachineInfo)>>,
+    pinned: RefCell<HashMap<String, Machine>>,
 }
 
 impl<'a> MachineFinder<'a> {
@@ -128,7 +131,18 @@ impl<'a> MachineFinder<'a> {
             services,
             config,
             answers: RefCell::default(),
+            pinned: RefCell::default(),
         }
+    }
+
+    /// A cluster is looked up once, so that a run stays in it when the user switches to another context.
+    fn pinned(&self, machine: &Machine) -> Result<Machine> {
+        Ok(match self.pinned.borrow_mut().entry(machine.name.clone()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new
+                .insert(kubernetes::pinned(self.services, machine)?)
+                .clone(),
+        })
     }
 
     fn greet(&self, machine: &Machine) -> Result<MachineInfo> {
@@ -138,9 +152,18 @@ impl<'a> MachineFinder<'a> {
             return Ok(info.clone());
         }
         let agents = self.config.all_agents();
+        if machine.has_pods() {
+            // There is nobody to ask before a pod runs. Each is checked as it starts.
+            return self.pinned(machine).map(|_| MachineInfo {
+                git: Ok(String::new()),
+                has_tmux: true,
+                agents: agents.iter().map(|it| it.name().to_owned()).collect(),
+                knows_acp: true,
+            });
+        }
         let request = Request::Greet(agents.clone());
         let (_, mut info): (_, MachineInfo) =
-            Connection::to(self.services, machine)?.ask_first(&request)?;
+            Connection::to_machine(self.services, machine)?.ask_first(&request)?;
         for agent in agents
             .iter()
             .filter(|it| it.speaks_acp() && !info.knows_acp)
@@ -209,7 +232,7 @@ impl<'a> MachineFinder<'a> {
             Ok(MachineSlot {
                 name: name.clone(),
                 config: config.on(name, info.agents),
-                remote: Some(Remote::new(machine)),
+                remote: Some(Remote::new(self.pinned(&machine)?)),
                 lacks_tmux: !info.has_tmux,
             })
         };
@@ -218,7 +241,7 @@ impl<'a> MachineFinder<'a> {
             let connection = config
                 .machines
                 .entry(name)
-                .and_then(|machine| Connection::to(self.services, &machine).ok());
+                .and_then(|machine| Connection::to_machine(self.services, &machine).ok());
             connection.is_some_and(|connection| connection.was_down())
         };
         let mut down = Vec::from_iter(

@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use st_agents::{Agent, Exit, Host, Pane, Tokens};
 use st_graph::View;
-use st_worktree::{CommitId, MirrorSettings, WorktreeState};
+use st_worktree::{CommitId, MirrorPart, MirrorSettings, WorktreeState};
 
+use super::conversation::Conversation;
 use crate::config::ModelTable;
 use crate::model::{
     Activity, AgentSetup, Attempt, Id, MissionRecord, Progress, Result, Spec, Task, cut,
@@ -24,6 +25,12 @@ use crate::store::{self, runs};
 /// The version of the protocol, which is the first argument of every command on the other machine. Releases
 /// of `st` that have the same one work together. It changes only when a message stops being understood.
 pub(super) const PROTOCOL: &str = "0.1.0";
+
+/// What `version` prints there. A pod always runs the coordinator's own.
+pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// How often a stream from a pod shows that it is alive, and tells of an agent's changes.
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(30);
 
 /// The exit code of an `st` that is asked to speak another protocol.
 pub(super) const OTHER_PROTOCOL: u8 = 78;
@@ -81,6 +88,8 @@ pub(super) enum Request {
         question: String,
         model: Option<String>,
     },
+    /// Answered with the [`Conversation`] of this agent and session, if that can be had. Only a pod is asked.
+    Conversation(Agent, String),
     /// Ends the launches up to this one, and any job.
     Stop(u32),
     /// Removes the remote home, with its worktree.
@@ -98,6 +107,12 @@ pub(super) enum Response {
     Here,
     /// It waits for `null`, once the commits have been pushed.
     LacksCommits,
+    /// It waits for `null`, once these have been sent.
+    LacksParts(Vec<MirrorPart>),
+    /// In a pod, the worktree has come to hold this.
+    Changed(WorktreeState),
+    /// The pod has been told to end.
+    Ending,
     /// It waits for an archive of the `.worktreeinclude` files.
     LacksIncluded,
     /// It waits for a [`NoteReply`].
@@ -139,6 +154,20 @@ pub(super) struct Preparation {
     pub expected: Option<WorktreeState>,
     pub port: Option<u16>,
     pub warm: Vec<String>,
+    /// The submodules and LFS files that the commits need.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<MirrorPart>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod: Option<PodPreparation>,
+}
+
+/// What a pod is told beside, since it was not there to be greeted.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct PodPreparation {
+    /// As for [`Request::Greet`].
+    pub agents: Vec<Agent>,
+    /// From the worker's last pod.
+    pub conversation: Option<Conversation>,
 }
 
 impl Preparation {
@@ -157,6 +186,8 @@ impl Preparation {
 pub(super) struct PreparedWorktree {
     pub dir: PathBuf,
     pub port: u16,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod: Option<MachineInfo>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -167,6 +198,9 @@ pub(super) struct CollectedWork {
     pub repository: String,
     /// An agent is there, and may change it.
     pub is_busy: bool,
+    /// Unless it was known, the submodules and LFS files that it needs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<MirrorPart>,
 }
 
 /// The prefix under `refs/st/`, in the mirror, of the refs that belong to a remote home.

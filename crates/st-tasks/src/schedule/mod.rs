@@ -237,6 +237,12 @@ pub(crate) fn run_plan(
             control::recycle(services, done.iter().map(|it| it.id)).await?;
             outcome.space = views::space_used(&services.store, &run.name)?;
         }
+        if config.machines.has_clusters() {
+            let ended = [TaskState::Done, TaskState::Failed, TaskState::Cancelled];
+            let ended = (services.store)
+                .read(|view| store::tasks(view, Scope::All, Some(&run.name), &ended))?;
+            control::await_pod_releases(services, &ended).await?;
+        }
         // With names, the rest of a plan that merges is still to come.
         let has_ended = || {
             services.store.read(|view| {

@@ -2,6 +2,7 @@
 //! this machine or another.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use st_agents::{Event, Host, Pane, Tmux};
@@ -110,11 +111,39 @@ pub(crate) trait Executor {
         Ok(())
     }
 
+    /// Whether the worker has a pod, which keeps others out of the cluster for as long as it is there.
+    fn holds_pod(&self) -> bool {
+        false
+    }
+
+    /// Collects the work and gives up the pod, with any agent in it. The worker gets another when it needs one.
+    /// If the work cannot be collected now, the pod stays.
+    fn release_pod(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gives up a pod that has died or is about to, with whatever can still be taken from it. `record` runs in the
+    /// transaction that does so.
+    fn replace_pod(&self, _record: &RecordLoss<'_>) -> Result<()> {
+        Ok(())
+    }
+
     /// Plans the removal of the worktree on the other machine, for when the copy is gone. Work that
     /// exists only there is put in the trash. Call this while the copy still exists.
     fn plan_removal(&self) -> Result<Option<Box<dyn Removal>>> {
         Ok(None)
     }
+}
+
+pub(crate) type RecordLoss<'a> = dyn Fn(&mut Task, &Change<'_>, KeptWork) -> Result<()> + 'a;
+
+/// What the copy holds of the work in a pod that is gone.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct KeptWork {
+    /// When the two were last known to be alike. `None` if the pod never had the files.
+    pub collected: Option<SystemTime>,
+    /// Whether it holds all that the worker had done when it reported.
+    pub is_as_reported: bool,
 }
 
 /// What a new supervisor finds of the latest launch.
@@ -140,6 +169,11 @@ pub(crate) trait RunningAgent {
     /// Whether its machine has ended it at the limit.
     fn is_out_of_time(&self) -> bool {
         false
+    }
+
+    /// Why its exit is not its own doing, if its pod has died.
+    fn take_pod_loss(&self) -> Option<Error> {
+        None
     }
 
     /// Sends it messages, and returns whether they were delivered, which only works in a window.

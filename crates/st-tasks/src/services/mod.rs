@@ -25,7 +25,7 @@ pub(crate) use self::environment::{FEEDBACK_FILE, READER_MARK};
 pub use self::executor::{Answer, Placement};
 pub(crate) use self::executor::{
     Borrow, Caution, Executor, Executors, FolderReport, Fresh, GateExecutor, GateOwner, GateRun,
-    OnEvent, Question, Rejoined, Removal, RunningAgent, Work,
+    KeptWork, OnEvent, Question, RecordLoss, Rejoined, Removal, RunningAgent, Work,
 };
 use crate::config::{self, UserSettings};
 use crate::model::{Error, IoContext, Prices, Receipt, Result, Spec, Task};

@@ -169,7 +169,7 @@ fn transition(
     if let Some(worker) = &mut task.worker {
         worker.activity.needs = None;
         (worker.activity.checking, worker.activity.retrying) = (None, None);
-        worker.activity.gave_up_slot = false;
+        (worker.activity.gave_up_slot, worker.activity.pending_pod) = (false, None);
         worker.activity.clear_waits();
         if next.stage.state().has_ended() || event == Event::Reopen {
             (worker.activity.unreachable, worker.activity.is_exit_used) = (None, true);

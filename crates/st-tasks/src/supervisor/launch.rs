@@ -69,6 +69,7 @@ impl Supervisor<'_> {
                 task.remarks.catch_up = None;
                 store::apply(change, task, Event::Prepared, "prepare")
             }),
+            Some(Err(error)) if error.is_about_a_pod() => Err(error),
             Some(Err(error)) => self.fail_start(task, &error),
             None => Ok(()),
         }
@@ -119,7 +120,7 @@ impl Supervisor<'_> {
                     task.remarks.catch_up = None;
                     Ok(())
                 }),
-                Some(Err(error)) => self.fail_launch(task, &error),
+                Some(Err(error)) => self.fail_launch(task, error),
                 None => Ok(()),
             };
         }
@@ -140,7 +141,7 @@ impl Supervisor<'_> {
         match self.supervised.unless_moved_on(task, get_ready).await? {
             Some(Ok(())) => {}
             Some(Err(error @ Error::Graph(_))) => return Err(error),
-            Some(Err(error)) => return self.fail_launch(task, &error),
+            Some(Err(error)) => return self.fail_launch(task, error),
             None => return Ok(()),
         }
         let launched = |task: &mut Task, change: &Change<'_>| {
@@ -238,7 +239,10 @@ impl Supervisor<'_> {
     }
 
     /// Fails the attempt for an error that came before the agent could be launched.
-    fn fail_launch(&self, task: &Task, error: &Error) -> Result<()> {
+    fn fail_launch(&self, task: &Task, error: Error) -> Result<()> {
+        if error.is_about_a_pod() {
+            return Err(error);
+        }
         self.supervised.advance(task, |task, change| {
             store::apply(change, task, Event::Launched, "launch")?;
             task.worker_mut()?.activity.starting = false;

@@ -247,7 +247,13 @@ impl Supervisor<'_> {
             let Some(agent) = &mut self.agent else {
                 return Ok(ListenEnd::Quiet);
             };
-            if agent.exit.is_some() && agent.agent.is_out_of_time() {
+            if let Some(loss) = agent
+                .exit
+                .as_ref()
+                .and_then(|_| agent.agent.take_pod_loss())
+            {
+                return Err(loss);
+            } else if agent.exit.is_some() && agent.agent.is_out_of_time() {
                 return Ok(ListenEnd::OutOfTime(
                     task.spec.timeout.unwrap_or(task.attempt.worked),
                 ));

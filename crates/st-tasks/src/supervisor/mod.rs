@@ -8,11 +8,13 @@ mod launch;
 mod listen;
 mod pause;
 mod pending;
+mod pods;
 mod reminder;
 mod verdict;
 mod work;
 
 use std::future::Future;
+use std::ops::ControlFlow;
 use std::time::SystemTime;
 
 use st_graph::{Change, SubjectId, View};
@@ -91,50 +93,56 @@ impl Supervisor<'_> {
         self.pick_up(&task)?;
         loop {
             let task = self.supervised.task()?;
-            if let Some(reason) = &task.remarks.accepting {
-                self.stop_agent(&task)?;
-                control::accept_stopped(self.supervised.services, &task, reason)?;
-                continue;
+            match self.step(&task).await {
+                Ok(ControlFlow::Continue(())) => {}
+                Ok(ControlFlow::Break(())) => return Ok(()),
+                Err(error) if error.is_about_a_pod() => self.recover(&task, &error)?,
+                Err(error) => return Err(error),
             }
-            if let Some(pause) = task.pause() {
-                Box::pin(self.sit_out(&task, pause)).await?;
-                continue;
-            }
-            let backoff = task.attempt.not_before.filter(|_| task.state().is_active());
-            if let Some(left) = backoff.and_then(|end| end.duration_since(SystemTime::now()).ok()) {
-                (self
-                    .supervised
-                    .unless_moved_on(&task, tokio::time::sleep(left)))
-                .await?;
-                continue;
-            }
-            let adopted = task.worker.as_ref().and_then(|it| it.adopted.clone());
-            if let (Stage::Due | Stage::Working, Some(adopted)) = (task.stage(), adopted) {
-                self.follow_adopted(&task, adopted).await?;
-                continue;
-            }
+        }
+    }
+
+    /// Does what the task calls for now, and breaks once it has ended.
+    async fn step(&mut self, task: &Task) -> Result<ControlFlow<()>> {
+        let services = self.supervised.services;
+        let backoff = task.attempt.not_before.filter(|_| task.state().is_active());
+        let adopted = task.worker.as_ref().and_then(|it| it.adopted.clone());
+        if let Some(reason) = &task.remarks.accepting {
+            self.stop_agent(task)?;
+            control::accept_stopped(services, task, reason)?;
+        } else if let Some(pause) = task.pause() {
+            Box::pin(self.sit_out(task, pause)).await?;
+        } else if let Some(left) =
+            backoff.and_then(|end| end.duration_since(SystemTime::now()).ok())
+        {
+            let wait = tokio::time::sleep(left);
+            self.supervised.unless_moved_on(task, wait).await?;
+        } else if let (Stage::Due | Stage::Working, Some(adopted)) = (task.stage(), adopted) {
+            self.follow_adopted(task, adopted).await?;
+        } else {
             debug!(stage = ?task.stage(), attempt = task.progress.attempt, "next step");
             match task.stage() {
                 // These futures are large. Boxed, they take no memory while the agent works.
-                Stage::Preparing => Box::pin(self.prepare(&task)).await?,
+                Stage::Preparing => Box::pin(self.prepare(task)).await?,
                 Stage::Due | Stage::Working if task.is_looping() => {
-                    let rounds = Box::pin(schedule::drive_rounds(self.supervised.services, &task));
-                    (self.supervised.unless_moved_on(&task, rounds).await?).transpose()?;
+                    self.release_pod(task)?;
+                    let rounds = Box::pin(schedule::drive_rounds(services, task));
+                    (self.supervised.unless_moved_on(task, rounds).await?).transpose()?;
                 }
-                Stage::Due => Box::pin(self.launch(&task)).await?,
+                Stage::Due => Box::pin(self.launch(task)).await?,
                 Stage::Working => tokio::select! {
                     biased;
-                    followed = self.follow_agent(&task) => followed?,
-                    never = keep_git_in_sync(&task) => match never {},
+                    followed = self.follow_agent(task) => followed?,
+                    never = keep_git_in_sync(task) => match never {},
                 },
-                Stage::Verifying => Box::pin(self.verify(&task)).await?,
+                Stage::Verifying => Box::pin(self.verify(task)).await?,
                 _ => {
-                    return control::clean_up_after(self.supervised.services, &task, || {
-                        self.stop_agent(&task)
-                    });
+                    control::clean_up_after(services, task, || self.stop_agent(task))?;
+                    return Ok(ControlFlow::Break(()));
                 }
             }
         }
+        Ok(ControlFlow::Continue(()))
     }
 }
 

@@ -7,6 +7,7 @@ use st_agents::{Cause, Interruption};
 
 use super::Supervisor;
 use super::listen::ListenEnd;
+use super::pods::SHORT_PAUSE;
 use super::verdict::TURN_GRACE;
 use crate::control::inbox;
 use crate::model::{Error, Failure, Pause, PauseReason, Result, Task};
@@ -30,6 +31,9 @@ impl Supervisor<'_> {
                     return Ok(());
                 }
                 self.stop_agent(task)?;
+            }
+            if pause.until.is_none_or(|end| end > now + SHORT_PAUSE) {
+                self.release_pod(task)?;
             }
         } else if pause.until.is_some_and(|end| end <= now) {
             return self.change_pause(task, pauses::resume);

@@ -25,6 +25,7 @@ impl Supervisor<'_> {
     /// Puts a gate that cannot run in the inbox. The attempt stays open until a command moves the task on.
     pub(super) async fn wait_for_repair(&mut self, task: &Task, error: &Error) -> Result<()> {
         let needs = error.in_a_line("");
+        self.release_pod(task)?;
         self.supervised.advance(task, |task, change| {
             let activity = &mut task.worker_mut()?.activity;
             activity.clear_waits();
@@ -75,6 +76,8 @@ impl Supervisor<'_> {
             && !task.worker()?.agent()?.agent.runs_script()
         {
             return self.remind(task, Reminder::Products(waits));
+        } else if !tokens.is_empty() {
+            self.release_pod(task)?;
         }
         self.supervised.advance(task, |task, change| {
             let activity = &mut task.worker_mut()?.activity;

@@ -100,6 +100,7 @@ impl Supervisor<'_> {
             None | Some(Ok(Decision::Again)) => return Ok(()),
             // A supervisor that cannot write the state cannot record a failure either.
             Some(Err(error @ Error::Graph(_))) => return Err(error),
+            Some(Err(error)) if error.is_about_a_pod() => return Err(error),
             Some(Err(error @ Error::GateBroken { .. })) => {
                 return self.wait_for_repair(seen, &error).await;
             }

@@ -145,6 +145,28 @@ impl Home {
         self.state().join("ssh")
     }
 
+    /// Holds a record of each Job that this machine has made in a cluster and not yet deleted.
+    pub(crate) fn pods(&self) -> PathBuf {
+        self.state().join("pods")
+    }
+
+    /// Shared by the gates that use this pod. Once it is free, the pod is of no more use.
+    pub(crate) fn pod_lock(&self, pod: &str) -> PathBuf {
+        self.lock_named(format!("pod-{pod}"))
+    }
+
+    /// In a pod, the file that its first process makes when the cluster tells it to end.
+    pub(crate) fn end_notice(&self) -> PathBuf {
+        let guests = self
+            .root
+            .ancestors()
+            .nth(2)
+            .filter(|_| self.is_remote_home());
+        guests
+            .map_or_else(|| self.root.join("guests"), Into::into)
+            .join("ending")
+    }
+
     pub(crate) fn remote_home(&self, name: &str) -> PathBuf {
         self.root.join(REMOTE_HOMES).join(name)
     }
@@ -293,6 +315,11 @@ impl Logs {
     /// The state of a remote worktree and its local copy at their last sync.
     pub(crate) fn last_sync(&self) -> PathBuf {
         self.0.join("agreed.json")
+    }
+
+    /// The agent's conversation, as it was taken from the worker's last pod.
+    pub(crate) fn conversation(&self) -> PathBuf {
+        self.0.join("conversation.json")
     }
 
     /// Holds a folder for each `worker ask`.

@@ -92,7 +92,7 @@ pub struct WorkerSummary {
     pub until: Option<String>,
     /// What a person has to do before it can go on.
     pub needs: Option<String>,
-    /// What it waits for while it is verified or paused, or why its agent is trying a request again.
+    /// What it waits for while it is verified, is paused or has no pod yet, or why its agent is trying a request again.
     pub checking: Option<String>,
     /// Why its last attempt failed.
     pub failure: Option<String>,
@@ -147,14 +147,19 @@ impl WorkerSummary {
             paused: task.pause().map(|it| it.reason),
             until: task.pause().and_then(|it| it.until).map(timestamp),
             needs: worker.activity.needs.clone(),
-            checking: (worker.activity.checking.clone())
-                .or_else(|| worker.activity.waits.first().cloned())
-                .or_else(|| {
-                    Some(format!(
-                        "trying again after: {}",
-                        worker.activity.retrying.as_ref()?
-                    ))
-                }),
+            checking: (worker
+                .activity
+                .pending_pod
+                .as_ref()
+                .map(|why| format!("its pod: {why}")))
+            .or_else(|| worker.activity.checking.clone())
+            .or_else(|| worker.activity.waits.first().cloned())
+            .or_else(|| {
+                Some(format!(
+                    "trying again after: {}",
+                    worker.activity.retrying.as_ref()?
+                ))
+            }),
             failure: failure.map(|failure| failure.reason.clone()),
             owns: task.spec.owns.clone(),
             proof: task.proof(),

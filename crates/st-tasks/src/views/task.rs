@@ -174,6 +174,9 @@ pub(super) fn waiting_for(view: &View<'_>, task: &Task) -> Result<Vec<String>> {
         _ if let Some(why) = activity.and_then(|activity| activity.unreachable.as_ref()) => {
             vec![format!("its machine: {why}")]
         }
+        _ if let Some(why) = activity.and_then(|activity| activity.pending_pod.as_ref()) => {
+            vec![format!("its pod: {why}")]
+        }
         _ if let (Some(pause), None) = (task.pause(), &needs) => {
             vec![format!("the end of its pause: {}", pause.text)]
         }

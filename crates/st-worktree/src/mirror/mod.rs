@@ -1,19 +1,32 @@
 //! Mirrors: a copy of the user's repository on another machine, and moving commits between the two.
 
+mod lfs;
+mod parts;
+
 use std::ffi::OsString;
 use std::fs;
+use std::io::{BufRead, Write};
 use std::path::Path;
+use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::parts::MirrorPart;
 use crate::error::Context;
 use crate::git::{Call, Git};
 use crate::refs::branch_ref;
 use crate::shadow::Pin;
 use crate::{Checkout, CommitId, Error, Result, disk};
 
+/// In a mirror's git folder: the part of its config that comes from the user.
+pub(crate) const SETTINGS_FILE: &str = "st-config";
+
 /// A mirror takes a shallow history, and ignores only what the user's own repository does.
 const CONFIG: &str = "[receive]\n\tshallowUpdate = true\n[core]\n\texcludesFile = /dev/null\n";
+
+/// A mirror has no server to download from, so a file that the user has as a pointer stays one.
+const LFS_CONFIG: &str = "[filter \"lfs\"]\n\tclean = git-lfs clean -- %f\n\tsmudge = git-lfs smudge -- %f\n\
+    \tprocess = git-lfs filter-process\n\trequired = true\n[lfs]\n\tskipDownloadErrors = true\n";
 
 /// The options that keep `git fetch` from doing anything else.
 pub(crate) const ONLY_FETCH: [&str; 6] = [
@@ -33,6 +46,8 @@ pub struct MirrorSettings {
     email: Option<String>,
     excludes: String,
     attributes: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    uses_lfs: bool,
 }
 
 impl MirrorSettings {
@@ -42,8 +57,9 @@ impl MirrorSettings {
             Some(format!("\t{key} = \"{}\"\n", value.replace('\n', " ")))
         };
         let identity = [line("name", &self.name), line("email", &self.email)];
+        let lfs = if self.uses_lfs { LFS_CONFIG } else { "" };
         format!(
-            "{CONFIG}[user]\n{}",
+            "{CONFIG}{lfs}[user]\n{}",
             String::from_iter(identity.into_iter().flatten())
         )
     }
@@ -68,6 +84,7 @@ impl Checkout {
                 .map(|file| read(file))
                 .collect(),
             attributes: read(&self.common_dir.join("info/attributes")),
+            uses_lfs: lfs::Store::of(self)?.is_used(),
         })
     }
 
@@ -86,12 +103,12 @@ impl Checkout {
                 .arg(format!("--object-format={}", settings.object_format))
                 .run()?;
             git.call("config")
-                .args(["include.path", "st-config"])
+                .args(["include.path", SETTINGS_FILE])
                 .run()?;
             fs::rename(&draft, dir).at("create", dir)?;
         }
         for (name, text) in [
-            ("st-config", &settings.config()),
+            (SETTINGS_FILE, &settings.config()),
             ("info/exclude", &settings.excludes),
             ("info/attributes", &settings.attributes),
         ] {
@@ -124,6 +141,10 @@ impl Checkout {
     /// git's on the mirror.
     pub fn send(&self, via: &[OsString], name: &str, commits: &[CommitId]) -> Result<()> {
         let refspec = |(number, commit)| format!("+{commit}:refs/st/{name}/{number}");
+        self.push(via, commits.iter().enumerate().map(refspec))
+    }
+
+    fn push(&self, via: &[OsString], refspecs: impl Iterator<Item = String>) -> Result<()> {
         let options = [
             "--quiet",
             "--no-follow-tags",
@@ -131,8 +152,7 @@ impl Checkout {
             "--recurse-submodules=no",
         ];
         let git = self.repository();
-        let call = transport(&git, "push", &options, via);
-        call.args(commits.iter().enumerate().map(refspec)).run()
+        transport(&git, "push", &options, via).args(refspecs).run()
     }
 
     /// Fetches what this repository lacks of a mirror's `refs/st/<theirs>`, as `refs/st/<ours>`. `via` is as
@@ -141,6 +161,30 @@ impl Checkout {
         let git = self.repository();
         let call = transport(&git, "fetch", &ONLY_FETCH, via);
         call.arg(format!("+refs/st/{theirs}:refs/st/{ours}")).run()
+    }
+
+    /// The far end of a `via`, for the mirror in `dir`: `service` is the word that was added to it. It says
+    /// whether that succeeded. Git's own services use the standard streams of this process.
+    pub fn serve_mirror(
+        dir: impl AsRef<Path>,
+        service: &str,
+        input: &mut dyn BufRead,
+        out: &mut dyn Write,
+    ) -> Result<bool> {
+        let dir = dir.as_ref();
+        let store = || {
+            let mirror = Self::open(dir)?.ok_or_else(|| Error::Unlinked { path: dir.into() })?;
+            lfs::Store::of(&mirror)
+        };
+        match service {
+            "upload-pack" | "receive-pack" => {
+                let status = Command::new("git").arg(service).arg(dir).status();
+                Ok(status.at("run git in", dir)?.success())
+            }
+            lfs::UPLOAD => store()?.serve_upload(input, out).map(|()| true),
+            lfs::RECEIVE => store()?.serve_receive(input, out).map(|()| true),
+            _ => Ok(false),
+        }
     }
 }
 

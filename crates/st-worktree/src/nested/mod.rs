@@ -6,7 +6,7 @@ mod submodules;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::saved::SavedRepositories;
-pub(crate) use self::submodules::{check_out_submodules, follow_merge};
+pub(crate) use self::submodules::{check_out_submodules, follow_merge, move_submodules};
 use crate::git::Git;
 use crate::index::PrivateIndex;
 use crate::registry::Entry;

@@ -8,7 +8,7 @@ use tracing::debug;
 use crate::error::Context;
 use crate::git::Git;
 use crate::index::PrivateIndex;
-use crate::{Checkout, CommitId, Result, Worktree, disk, os};
+use crate::{Checkout, CommitId, Result, TreeId, Worktree, disk, os};
 
 /// In a submodule's git folder: the commit at which it was last seen to be as the project pins it.
 const IN_STEP: &str = "st-in-step";
@@ -36,6 +36,23 @@ pub(crate) fn check_out_submodules(git: &Git, users: &Path) -> Result<()> {
             (None, _) => None,
         };
         if let Some((inner, source)) = inner.zip(source) {
+            check_out_submodules(&inner.git(), source.root())?;
+        }
+    }
+    Ok(())
+}
+
+/// Puts each submodule at the commit that `files` has for it, which need not be staged.
+pub(crate) fn move_submodules(git: &Git, users: &Path, files: &TreeId) -> Result<()> {
+    check_out_submodules(git, users)?;
+    for path in git.submodules()? {
+        if let Some(commit) = git.pinned(files.as_str(), &path)?
+            && let Some(inner) = Checkout::open(&git.root.join(&path))?
+            && let Some(source) = Checkout::open(&users.join(&path))?
+            && inner.head()? != commit
+        {
+            inner.git().take_commit(&source.git(), &commit, None)?;
+            inner.git().detach_at(&commit)?;
             check_out_submodules(&inner.git(), source.root())?;
         }
     }
@@ -77,6 +94,20 @@ fn clone(git: &Git, path: &Path, source: &Checkout, pin: &CommitId) -> Result<Op
         None => remote.args(["--remove-section", "remote.origin"]),
     }
     .run()?;
+    // On another machine, that is where the user's identity and filters are.
+    let settings = source.git_dir.join(crate::mirror::SETTINGS_FILE);
+    if settings.exists() {
+        inner
+            .call("config")
+            .arg("include.path")
+            .arg(settings)
+            .run()?;
+    }
+    // Else Git LFS would download again what the user has.
+    let (ours, theirs) = (git_dir.join("lfs"), source.git_dir.join("lfs"));
+    if theirs.is_dir() && !disk::present(&ours) {
+        os::symlink(&theirs, &ours).at("create", &ours)?;
+    }
     // A shallow repository is cloned only as far as its branches reach.
     inner.take_commit(&source, pin, None)?;
     inner.detach_at(pin)?;

@@ -20,7 +20,8 @@ impl Error {
             }
             | Self::UnknownMachine { similar: Some(similar), .. } => format!("did you mean {similar}?"),
             Self::UnknownMachine { name, .. } => format!("add [machines.{name}] to your config.toml, or `Host {name}` to your ssh config"),
-            Self::Unreachable { machine, .. } => format!("ssh has to reach it without a prompt; st doctor --machine {machine}"),
+            Self::Unreachable { machine, .. } => format!("it has to answer without a prompt; st doctor --machine {machine}"),
+            Self::PodLost { machine, .. } | Self::PodRefused { machine, .. } => format!("st doctor --machine {machine}"),
             Self::Unknown { what, .. } => format!("st {what} list"),
             Self::UnknownAgent { known, .. } => format!("the agents are {}", known.join(", ")),
             Self::UnknownItem(_) | Self::ItemClosed { .. } | Self::NotInInbox { .. } => "st attention ls".into(),

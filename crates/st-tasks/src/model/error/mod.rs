@@ -287,6 +287,16 @@ pub enum Error {
     Unfit { machine: String, why: String },
     #[error("on {machine}: {why}")]
     OnMachine { machine: String, why: String },
+    #[error("its pod on {machine} {why}")]
+    #[non_exhaustive]
+    PodLost {
+        machine: String,
+        why: String,
+        is_out_of_memory: bool,
+    },
+    #[error("no pod can start on {machine}: {why}")]
+    #[non_exhaustive]
+    PodRefused { machine: String, why: String },
     #[error("no machine that {} may run on has a free slot", .0.name())]
     NoSlot(Id),
     #[error("its worktree has been deleted")]
@@ -334,11 +344,23 @@ impl Error {
         matches!(self, Self::Unreachable { .. } | Self::Unfit { .. })
     }
 
+    pub(crate) fn is_pod_lost(&self) -> bool {
+        matches!(self, Self::PodLost { .. })
+    }
+
+    /// Whether a pod has died or cannot start, which is no fault of the worker's.
+    pub(crate) fn is_about_a_pod(&self) -> bool {
+        matches!(self, Self::PodLost { .. } | Self::PodRefused { .. })
+    }
+
     /// Whether the gates could not decide, through no fault of the work.
     pub(crate) fn puts_off_verdict(&self) -> bool {
         matches!(
             self,
-            Self::GateBroken { .. } | Self::OverBudget { .. } | Self::JudgeLimited { .. }
+            Self::GateBroken { .. }
+                | Self::OverBudget { .. }
+                | Self::JudgeLimited { .. }
+                | Self::PodRefused { .. }
         )
     }
 

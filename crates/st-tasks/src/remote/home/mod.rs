@@ -4,6 +4,7 @@
 
 mod job;
 mod monitor;
+mod pod;
 mod relay;
 mod serve;
 mod stream;

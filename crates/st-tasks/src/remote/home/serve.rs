@@ -1,20 +1,21 @@
-//! The hidden command that `ssh` runs, and the roles that it starts.
+//! The hidden command that a transport runs, and the roles that it starts.
 
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::process::Command;
 
 use serde::Serialize;
 use serde_json::Value;
 use st_agents::Agent;
+use st_worktree::Checkout;
 
 use super::RemoteHome;
 use crate::agent;
 use crate::model::{Error, IoContext, Name, Result};
 use crate::remote::AllMachines;
+use crate::remote::conversation::Conversation;
 use crate::remote::pending::retry_requests;
 use crate::remote::wire::{
-    MachineInfo, OTHER_PROTOCOL, PROTOCOL, Request, Response, read_line, write_line,
+    MachineInfo, OTHER_PROTOCOL, PROTOCOL, Request, Response, VERSION, read_line, write_line,
 };
 use crate::services::{self, Environment, Placement, Question, Services};
 use crate::sys::{FileLock, Finding, Home, doctor};
@@ -28,6 +29,12 @@ pub(super) struct Coordinator<'o> {
 impl Coordinator<'_> {
     pub(super) fn send(&mut self, response: &Response) -> Result<()> {
         write_line(self.out, response).doing("answer")
+    }
+
+    /// Waits for its word that it has sent `what` by another way.
+    pub(super) fn wait_for(&mut self, what: &str) -> Result<()> {
+        let word = read_line(&mut self.input).doing(&format!("wait for {what}"))?;
+        word.ok_or(Error::Interrupted)
     }
 }
 
@@ -68,19 +75,18 @@ pub fn serve_machine(
                 &answer.map_or_else(|error| Response::Failed(error.to_string()), Response::Done),
             )?;
         }
-        [
-            _,
-            "git",
-            repository,
-            service @ ("upload-pack" | "receive-pack"),
-        ] => {
-            let mirror = Home::at(&environment.home).mirror(checked_name(repository)?);
-            let status = Command::new("git")
-                .arg(service)
-                .arg(mirror)
-                .status()
-                .doing("run git")?;
-            return Ok(u8::from(!status.success()));
+        [_, "version"] => writeln!(out, "{VERSION}").doing("answer")?,
+        [_, "git", repository, ref submodule @ .., service] if submodule.len() < 2 => {
+            let mut mirror = Home::at(&environment.home).mirror(checked_name(repository)?);
+            mirror.extend(
+                submodule
+                    .iter()
+                    .flat_map(|it| it.split('/'))
+                    .filter(|it| *it != ".."),
+            );
+            let is_served =
+                Checkout::serve_mirror(mirror, service, &mut BufReader::new(input), out)?;
+            return Ok(u8::from(!is_served));
         }
         [_, "attach", remote_home, launch] => open(environment, remote_home)?
             .ok_or(Error::NoPost)?
@@ -126,6 +132,7 @@ fn answer(
     let (request, remote_home) = match request {
         Request::Greet(agents) => return json(greet(&agents)),
         Request::Examine(agents) => return json(examine(environment, &agents)),
+        Request::Conversation(agent, session) => return json(Conversation::read(agent, session)),
         Request::Prepare(preparation) => {
             let mirror =
                 Home::open(&environment.home)?.mirror(checked_name(&preparation.repository)?);
@@ -206,7 +213,7 @@ fn answer(
     }
 }
 
-fn greet(agents: &[Agent]) -> MachineInfo {
+pub(super) fn greet(agents: &[Agent]) -> MachineInfo {
     let installed = agents.iter().filter(|agent| agent.locate().is_ok());
     MachineInfo {
         git: doctor::git(),

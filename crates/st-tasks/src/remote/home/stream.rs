@@ -5,12 +5,16 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
+use std::time::Instant;
 
 use super::RemoteHome;
+use super::pod::ChangeReporter;
 use super::serve::Coordinator;
 use crate::model::{Error, IoContext, Result};
-use crate::remote::wire::{CALL, LaunchStatus, Note, NoteReply, Phase, Response, read_line};
-use crate::sys::{FileLock, Topic, watch_paths};
+use crate::remote::wire::{
+    CALL, HEARTBEAT, LaunchStatus, Note, NoteReply, Phase, Response, read_line,
+};
+use crate::sys::{FileLock, Topic, after, watch_paths};
 
 const KINDS: [&str; 4] = [CALL, "news", "refusal", "stray"];
 
@@ -68,8 +72,10 @@ impl RemoteHome {
         mut respond: impl FnMut(&mut Coordinator<'_>, T) -> Result<bool>,
     ) -> Result<()> {
         let listener = self.services.store.notifier.listen(Topic::Everything)?;
+        let end_notice = self.is_in_pod()?.then(|| self.home().end_notice());
+        let files = Vec::from_iter(files.iter().chain(&end_notice).cloned());
         let _files = (!files.is_empty())
-            .then(|| watch_paths(files, listener.waker()))
+            .then(|| watch_paths(&files, listener.waker()))
             .transpose()?;
         let (lock, freed) = (lock.to_owned(), listener.waker());
         std::thread::spawn(move || {
@@ -90,13 +96,25 @@ impl RemoteHome {
         });
         coordinator.send(&Response::Here)?;
         self.services.block_on(None, async {
+            let mut heartbeat = Instant::now() + HEARTBEAT;
             loop {
                 let seen = look()?;
                 self.pass_notes(coordinator, &replies)?;
                 if respond(coordinator, seen)? {
                     return Ok(());
+                } else if end_notice.as_ref().is_some_and(|it| it.exists()) {
+                    coordinator.send(&Response::Ending)?;
+                    return Err(Error::Interrupted);
                 }
-                listener.notified().await;
+                let left = heartbeat.saturating_duration_since(Instant::now());
+                tokio::select! {
+                    biased;
+                    () = after(end_notice.as_ref().map(|_| left)) => {
+                        coordinator.send(&Response::Here)?;
+                        heartbeat = Instant::now() + HEARTBEAT;
+                    }
+                    () = listener.notified() => {}
+                }
             }
         })
     }
@@ -108,6 +126,7 @@ impl RemoteHome {
         coordinator: &mut Coordinator<'_>,
     ) -> Result<()> {
         let (log, mut last_sent) = (self.home().launch_log(launch), None);
+        let mut changes = self.is_in_pod()?.then(ChangeReporter::new);
         let respond = |coordinator: &mut Coordinator<'_>, status: LaunchStatus| {
             // The status was read first, so if the launch is over, this is the whole log.
             let end = log.metadata().map_or(0, |log| log.len());
@@ -115,6 +134,9 @@ impl RemoteHome {
                 coordinator.send(&Response::Output(end - offset))?;
                 copy_part(&log, offset, end - offset, coordinator).at("send", &log)?;
                 offset = end;
+            }
+            if let Some(changes) = &mut changes {
+                changes.report(self, &status, coordinator)?;
             }
             let is_over = status.phase.is_over();
             if status.phase != Phase::Starting

@@ -11,8 +11,7 @@ use super::serve::{Coordinator, checked_name};
 use super::{RemoteHome, WorktreeRecord};
 use crate::model::{Error, IoContext, Result};
 use crate::remote::wire::{
-    CollectedWork, END_OF_ARCHIVE, Preparation, PreparedWorktree, Response, collected_ref,
-    read_line, refs_of,
+    CollectedWork, END_OF_ARCHIVE, Preparation, PreparedWorktree, Response, collected_ref, refs_of,
 };
 use crate::store::ports;
 use crate::sys::{FileLock, make_private};
@@ -26,8 +25,21 @@ fn ends_whole(archive: &fs::File) -> bool {
     read.is_ok() && end == *END_OF_ARCHIVE.as_bytes()
 }
 
+/// For a worktree that is about to be removed: turns each repository that the worker has made in it into plain
+/// files, which a tree can hold. Its history is then in `.git-saved`.
+fn flatten_nested_repositories(worktree: &Worktree) {
+    while let Err(st_worktree::Error::NestedWork { paths }) = worktree.state() {
+        let git_dirs = paths.iter().map(|it| worktree.path().join(it).join(".git"));
+        let renamed = git_dirs
+            .filter(|it| it.is_dir() && fs::rename(it, it.with_file_name(".git-saved")).is_ok());
+        if renamed.count() == 0 {
+            return;
+        }
+    }
+}
+
 impl RemoteHome {
-    fn lock_worktree(&self) -> Result<FileLock> {
+    pub(super) fn lock_worktree(&self) -> Result<FileLock> {
         FileLock::take(&self.home().lock_named("worktree"))
     }
 
@@ -54,9 +66,13 @@ impl RemoteHome {
             .contains(&false)
         {
             coordinator.send(&Response::LacksCommits)?;
-            read_line::<()>(&mut coordinator.input)
-                .doing("wait for the commits")?
-                .ok_or(Error::Interrupted)?;
+            coordinator.wait_for("the commits")?;
+        }
+        checkout.make_room_for(&request.parts)?;
+        let lacking = checkout.lacking(&request.parts)?;
+        if !lacking.is_empty() {
+            coordinator.send(&Response::LacksParts(lacking))?;
+            coordinator.wait_for("the submodules and LFS files")?;
         }
         if let Some((branch, tip)) = &request.upstream {
             // It is a convenience, and a worker may have made a branch that is in its way.
@@ -102,6 +118,7 @@ impl RemoteHome {
         Ok(Some(PreparedWorktree {
             dir: record.dir(),
             port: record.port,
+            pod: request.pod.map(|it| self.move_into_pod(it)).transpose()?,
         }))
     }
 
@@ -168,19 +185,25 @@ impl RemoteHome {
             .store
             .read(|view| self.replica(view))?
             .filter(|_| with_hidden);
+        if with_hidden {
+            flatten_nested_repositories(worktree);
+        }
         let launched = task.map(|it| self.home().logs(&it.id).first_launch());
         let hidden = launched.map(|it| workspace::hidden_files(worktree, &record.warm, &it));
         let (state, checkout) = (
             worktree.state_with(&hidden.unwrap_or_default())?,
             worktree.checkout(),
         );
+        let mut parts = Vec::new();
         if known != Some(&state) {
             checkout.keep(&collected_ref(&self.name), &checkout.commit_state(&state)?)?;
+            parts = checkout.mirror_parts(&[], Some(&state), Some(&record.base))?;
         }
         Ok(Some(CollectedWork {
             state,
             repository: record.repository,
             is_busy,
+            parts,
         }))
     }
 
