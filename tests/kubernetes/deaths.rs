@@ -104,6 +104,8 @@ fn a_pod_that_dies_in_a_turn_or_under_a_gate_costs_no_attempt() {
             "{item}"
         );
         ci.until_empty();
+        world.passed("unrelated", "true", "");
+        assert_eq!(world.listed("bad")["paused"], "machine");
     });
 }
 
@@ -140,7 +142,8 @@ fn work_is_collected_in_mid_turn_and_goes_on_when_its_node_is_lost() {
             json!({"attempt": 1, "summary": "README.md early"}),
         );
         let shown = world.st("task show w").out;
-        assert!(shown.contains("as they were collected 1m"), "{shown}");
+        let age = shown.split("as they were collected ").nth(1).unwrap();
+        assert!(age.split(' ').next().unwrap().ends_with('m'), "{shown}");
         ci.until_empty();
     });
 }

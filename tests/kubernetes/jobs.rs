@@ -141,7 +141,8 @@ fn no_job_outlasts_a_clean_a_removal_a_kill_or_its_deadline_and_no_other_is_touc
         drop(other);
 
         let mut template = ci.template();
-        template["spec"]["activeDeadlineSeconds"] = 15.into();
+        template["spec"]["terminationGracePeriodSeconds"] = 1.into();
+        template["spec"]["activeDeadlineSeconds"] = 20.into();
         world.write("home/.config/st/pod.yaml", template.to_string());
         world.worker("left", &never, "--machine ci");
         world

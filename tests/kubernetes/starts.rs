@@ -1,6 +1,7 @@
 //! Pods that have to wait or cannot start, and what `doctor` says of them.
 
 use serde_json::{Value, json};
+use st_test_support::wait_until;
 
 use crate::world::{World, assert_holds, with_cluster};
 
@@ -9,6 +10,9 @@ use crate::world::{World, assert_holds, with_cluster};
 fn a_full_quota_is_waited_for_and_what_needs_a_person_goes_to_the_inbox() {
     with_cluster(|world, ci| {
         ci.admin(&["create", "quota", "few", "--hard=pods=0"]);
+        wait_until("the quota", || {
+            ci.get("quota")[0]["status"]["used"].is_object()
+        });
         let text = world.text("w", "touch w");
         let start = format!("worker start --task {text} --machine ci --name");
         world

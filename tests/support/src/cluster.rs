@@ -206,6 +206,9 @@ impl Cluster {
     pub fn control(&self, verb: &str, part: &str) {
         fs::write(self.dir.join("control"), format!("{verb} {part}\n"))
             .expect("write to the cluster");
+        wait_until("the cluster to obey", || {
+            fs::remove_file(self.dir.join("obeyed")).is_ok()
+        });
     }
 
     /// Kills the API server, and returns once it is gone.

@@ -122,6 +122,7 @@ obey() {
   local verb name
   while read -r verb name; do
     if [[ $verb == start ]]; then start "$name"; else kill -s "$verb" "$(<"$name.pid")"; fi
+    touch "$dir/obeyed"
   done <>"$dir/control"
 }
 

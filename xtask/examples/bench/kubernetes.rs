@@ -172,18 +172,18 @@ impl Bench {
         )])
     }
 
-    fn api_server_mb(&self) -> Result<f64> {
+    fn api_server_goroutines(&self) -> Result<f64> {
         let metrics = self.cluster.admin(&["get", "--raw", "/metrics"]);
-        let bytes = metrics
+        let count = metrics
             .lines()
-            .find_map(|it| it.strip_prefix("process_resident_memory_bytes "));
-        Ok(bytes.context("the API server's memory")?.parse::<f64>()? / 1e6)
+            .find_map(|it| it.strip_prefix("go_goroutines "));
+        Ok(count.context("the API server's goroutines")?.parse()?)
     }
 
     fn idle(&self) -> Result<Vec<Measurement>> {
         let (calls, api_before) = (
             || fs::read(self.here.path().join("calls")).map(|it| it.len()),
-            self.api_server_mb()?,
+            self.api_server_goroutines()?,
         );
         for n in 0..IDLE {
             self.start_worker(&format!("i{n}"), "--machine ci", "exec sleep 900")?;
@@ -199,7 +199,7 @@ impl Bench {
             anyhow::Ok(processes.iter().map(of).sum::<Result<f64>>()? / IDLE as f64)
         };
         let (share, own) = (mean(Process::share_mb)?, mean(Process::own_mb)?);
-        let api = (self.api_server_mb()? - api_before) / IDLE as f64;
+        let api = (self.api_server_goroutines()? - api_before) / IDLE as f64;
 
         let pod =
             self.cluster
@@ -219,7 +219,7 @@ impl Bench {
                 " MB",
             )
             .with_note(format_args!(
-                "{own:.1} MB its own; {api:.1} MB in the API server"
+                "{own:.1} MB its own; {api:.0} goroutines in the API server"
             )),
             Measurement::at_most("Runs of `kubectl` for them in 70 s", calls as f64, 0.0, "")
                 .with_note(format_args!(

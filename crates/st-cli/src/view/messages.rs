@@ -10,7 +10,14 @@ use crate::ui::{RED, paint, plain};
 pub(crate) fn started(workers: &[WorkerSummary]) -> String {
     let line = |worker: &WorkerSummary| {
         let pane = worker.pane.as_ref().map(|pane| format!(", in pane {pane}"));
-        let dir = worker.machine_dir.as_ref().unwrap_or(&worker.dir).display();
+        // Until its folder on another machine is made, there is only the copy here.
+        let dir = worker
+            .machine_dir
+            .as_ref()
+            .or(worker.machine.is_none().then_some(&worker.dir));
+        let dir = dir
+            .map(|it| format!(" in {}", it.display()))
+            .unwrap_or_default();
         let machine = worker.machine.as_ref().map(|name| format!(" on {name}"));
         let pane = pane.or(machine).unwrap_or_default();
         let waits = worker.checking.as_ref().filter(|_| worker.paused.is_some());
@@ -18,7 +25,7 @@ pub(crate) fn started(workers: &[WorkerSummary]) -> String {
             .map(|it| format!("; it waits: {it}"))
             .unwrap_or_default();
         format!(
-            "started {} with {} in {dir}{pane}{waits}",
+            "started {} with {}{dir}{pane}{waits}",
             worker.name, worker.agent
         )
     };

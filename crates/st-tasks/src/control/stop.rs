@@ -62,7 +62,7 @@ pub(crate) fn release_pane(store: &Store, task: &Task) -> Result<()> {
 }
 
 /// Releases what an ended task no longer needs. A window stays open after a verdict, so that the
-/// user can read it and go on in it.
+/// user can read it and go on in it, unless that takes a pod.
 pub(crate) fn clean_up_after(
     services: &Services,
     task: &Task,
@@ -73,7 +73,10 @@ pub(crate) fn clean_up_after(
     };
     Bounds::withdraw_claim(&services.home, task)?;
     let merged = task.stage() == Stage::Done && worker.merge_into.is_some();
-    if merged || !matches!(task.stage(), Stage::Done | Stage::Failed) {
+    if merged
+        || !matches!(task.stage(), Stage::Done | Stage::Failed)
+        || services.executor(task).holds_pod()
+    {
         stop_agent()?;
     }
     if merged {

@@ -146,6 +146,11 @@ impl<'a> RemoteExecutor<'a> {
         Ok(())
     }
 
+    /// The rounds of a loop have pods of their own, which one for the loop would keep waiting.
+    fn needs_pod_at_once(&self) -> bool {
+        self.remote.machine.has_pods() && !self.task.is_looping()
+    }
+
     fn ask_there(&self, question: &Question<'_>) -> Result<Answer> {
         self.update_upstream()?;
         let replica = self
@@ -179,9 +184,19 @@ impl<'a> RemoteExecutor<'a> {
 
 #[async_trait(?Send)]
 impl Executor for RemoteExecutor<'_> {
+    async fn get_ready(&self) -> Result<()> {
+        if !self.needs_pod_at_once() {
+            return Ok(());
+        }
+        let (services, key, label) = (self.services, Some(self.task.key), self.task.id.to_string());
+        retry_until_reached(services, key, async || {
+            pods::provide(services, key, &label, self.remote).await
+        })
+        .await
+    }
+
     async fn set_up(&self) -> Result<()> {
-        // Its rounds have pods of their own, which this one would keep waiting.
-        if self.task.is_looping() && self.remote.machine.has_pods() {
+        if self.remote.machine.has_pods() && !self.needs_pod_at_once() {
             return Ok(());
         }
         self.align(false).await

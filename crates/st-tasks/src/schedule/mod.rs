@@ -175,11 +175,11 @@ pub(crate) fn run_plan(
             record.merge_style = options.merge_style.or(record.merge_style);
             record.jobs = slots::limit_on_all(options.jobs, config);
         })?;
-        // A budget may have been raised, or a price added.
-        let over_budget = pauses::resume_all(change, Some(&run.name), |it| {
-            it.reason == PauseReason::Budget
+        // A budget may have been raised, a price added or a cluster mended.
+        let resumed = pauses::resume_all(change, Some(&run.name), |it| {
+            matches!(it.reason, PauseReason::Budget | PauseReason::Machine)
         })?;
-        Ok([over_budget, pauses::lift_logins(change)?].concat())
+        Ok([resumed, pauses::lift_logins(change)?].concat())
     })?;
     // A mission that was started with `--merge` keeps it when resumed.
     let merges = options.merge || (is_mission && is_whole && run.record.target.is_some());

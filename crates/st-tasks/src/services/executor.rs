@@ -35,6 +35,11 @@ pub(crate) trait Executors: Sync {
 /// two alike, and their defaults are right where there is only one.
 #[async_trait(?Send)]
 pub(crate) trait Executor {
+    /// Has its machine make room for it, which for a pod takes a while.
+    async fn get_ready(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Runs the project's setup in the worktree that has just been made.
     async fn set_up(&self) -> Result<()>;
 

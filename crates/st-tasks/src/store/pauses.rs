@@ -197,14 +197,10 @@ pub(crate) fn lift(change: &Change<'_>, names: &[String]) -> Result<Vec<SubjectI
     })
 }
 
-/// For a command that starts work: the user may have logged in or mended a cluster since, and only a launch can tell.
+/// For a command that starts work: the user may have logged in since, and only a launch can tell.
 pub(crate) fn lift_logins(change: &Change<'_>) -> Result<Vec<SubjectId>> {
     let logins = holds_in_force(change)?
         .into_iter()
         .filter(|it| it.reason == PauseReason::Login);
-    let mut keys = lift(change, &Vec::from_iter(logins.map(|it| it.name)))?;
-    keys.extend(resume_all(change, None, |it| {
-        it.reason == PauseReason::Machine
-    })?);
-    Ok(keys)
+    lift(change, &Vec::from_iter(logins.map(|it| it.name)))
 }

@@ -56,12 +56,17 @@ impl Supervisor<'_> {
             tree.worktree.undo_create(&tree.base)?;
             // Progress that cannot be recorded is no reason to stop.
             let progress = paced(|line| drop(services.store.set_checking(task.key, Some(line))));
-            (tree.worktree).create_with(
-                &tree.base,
-                Some(&workspace::spares(&services.home, &task.spec)),
-                &progress,
-            )?;
-            services.executor(task).set_up().await?;
+            let (executor, spares) = (
+                services.executor(task),
+                workspace::spares(&services.home, &task.spec),
+            );
+            let create = async {
+                Ok(tree
+                    .worktree
+                    .create_with(&tree.base, Some(&spares), &progress)?)
+            };
+            tokio::try_join!(biased; executor.get_ready(), create)?;
+            executor.set_up().await?;
             workspace::plant_seed(task)
         };
         match self.supervised.unless_moved_on(task, make).await? {

@@ -36,15 +36,8 @@ pub(crate) fn with_warnings(store: &Store, task: &Task) -> Result<WorkerSummary>
             .warnings
             .push(format!("{name} carries on at the next contact; {why}"));
     }
-    let activity = &task.worker()?.activity;
-    let pending = activity.pending_pod.as_ref();
+    let pending = task.worker()?.activity.pending_pod.as_ref();
     (summary.warnings).extend(pending.map(|why| format!("{name} waits for its pod: {why}")));
-    if task
-        .pause()
-        .is_some_and(|it| it.reason == crate::model::PauseReason::Machine)
-    {
-        summary.warnings.extend(activity.needs.clone());
-    }
     if let Some(adopted) = &task.worker()?.adopted {
         let agent = adopted.agent.as_ref();
         let hooked = agent.is_some_and(|it| Setup::of(it).is_ok_and(|it| it.is_installed()));

@@ -294,7 +294,7 @@ pub enum Error {
         why: String,
         is_out_of_memory: bool,
     },
-    #[error("no pod can start on {machine}: {why}")]
+    #[error("cannot run a pod on {machine}: {why}")]
     #[non_exhaustive]
     PodRefused { machine: String, why: String },
     #[error("no machine that {} may run on has a free slot", .0.name())]

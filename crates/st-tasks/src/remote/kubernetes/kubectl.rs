@@ -63,10 +63,6 @@ impl Failure {
             _ => Self::Away(format!("cannot run kubectl: {error}")),
         }
     }
-
-    pub(super) fn is_over_quota(&self) -> bool {
-        self.to_string().contains("exceeded quota")
-    }
 }
 
 /// Tries again while the API server forbids a request.
@@ -143,10 +139,7 @@ impl Kubectl {
                 .iter()
                 .map(|it| format!("--namespace={it}")),
         );
-        // The user's aliases and default flags are for their own commands.
-        command
-            .env("KUBERC", "off")
-            .env_remove(st_agents::LAUNCH_MARK);
+        command.env_remove(st_agents::LAUNCH_MARK);
         command.args(args).stdin(Stdio::null());
         command
     }

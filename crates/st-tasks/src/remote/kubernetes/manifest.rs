@@ -4,10 +4,10 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::JobRecord;
 use super::kubectl::Kubectl;
+use super::{JobRecord, Pod};
 use crate::model::{Cluster, cut};
-use crate::sys::read_file;
+use crate::sys::{Digest, load_json, read_file, save_json};
 
 pub(super) const CONTAINER: &str = "worker";
 pub(super) const COORDINATOR_LABEL: &str = "st/coordinator";
@@ -43,15 +43,15 @@ pub(super) fn job_name(task: &str) -> String {
 }
 
 /// An error says what is wrong with the template.
-pub(super) fn job(
-    cluster: &Cluster,
-    template: Option<&Path>,
-    record: &JobRecord,
-    task: &str,
-) -> Result<Value, String> {
-    let mut pod = pod(cluster);
-    if let Some(file) = template {
-        let merged = merge(&record.kubectl(), &pod, file);
+pub(super) fn job(owner: &Pod, record: &JobRecord, task: &str) -> Result<Value, String> {
+    let mut pod = pod(&owner.cluster);
+    if let Some(file) = &owner.template {
+        let merged = merge_once(
+            &record.kubectl(),
+            &pod,
+            file,
+            &owner.machine_file.with_extension("pod"),
+        );
         pod = merged.map_err(|why| format!("the template {}: {why}", file.display()))?;
     }
     let labels = json!({
@@ -124,11 +124,23 @@ fn pod(cluster: &Cluster) -> Value {
     })
 }
 
-fn merge(kubectl: &Kubectl, ours: &Value, file: &Path) -> Result<Value, String> {
+/// The last result is kept in `memo`, which spares each further worker a run of `kubectl`.
+fn merge_once(kubectl: &Kubectl, ours: &Value, file: &Path, memo: &Path) -> Result<Value, String> {
     let text = read_file(file).map_err(|why| why.to_string())?;
+    let key = Digest::default()
+        .text(&ours.to_string())
+        .text(&text)
+        .finish();
+    match load_json::<(String, Value)>(memo) {
+        Ok(Some((known, merged))) if known == key => Ok(merged),
+        _ => merge(kubectl, ours, &text).inspect(|merged| drop(save_json(memo, &(key, merged)))),
+    }
+}
+
+fn merge(kubectl: &Kubectl, ours: &Value, text: &str) -> Result<Value, String> {
     let is_content = |line: &&str| !matches!(line.trim_start().chars().next(), None | Some('#'));
     let lines = Vec::from_iter(
-        text.lines()
+        text.split(['\r', '\n'])
             .filter(is_content)
             .skip_while(|it| it.trim_end() == "---"),
     );
@@ -142,7 +154,7 @@ fn merge(kubectl: &Kubectl, ours: &Value, file: &Path) -> Result<Value, String> 
     }
     // By a file, since its values would show in a list of processes.
     let patch =
-        tempfile::NamedTempFile::new().and_then(|it| std::fs::write(&it, &text).map(|()| it));
+        tempfile::NamedTempFile::new().and_then(|it| std::fs::write(&it, text).map(|()| it));
     let patch = patch.map_err(|why| why.to_string())?;
     let option = format!("--patch-file={}", patch.path().display());
     let args = [
@@ -185,6 +197,17 @@ fn check(ours: &Value, merged: &Value) -> Result<(), String> {
     } else if merged["kind"] != "Pod" {
         return Err("it has to be a Pod".to_owned());
     }
+    let is_known = |(key, value): (&String, &Value)| match key.as_str() {
+        "labels" | "annotations" => value.is_object(),
+        // Those of a pod that was copied from a cluster or a manual.
+        key => ["name", "generateName", "namespace", "creationTimestamp"].contains(&key),
+    };
+    if !merged["metadata"]
+        .as_object()
+        .is_some_and(|it| it.iter().all(is_known))
+    {
+        return Err("its `metadata` takes only maps of `labels` and `annotations`".to_owned());
+    }
     let list = |name| spec[name].as_array().into_iter().flatten();
     let worker = list("containers")
         .find(|it| it["name"] == CONTAINER)
@@ -218,6 +241,26 @@ fn check(ours: &Value, merged: &Value) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_template_of_another_shape_is_refused() {
+        let cluster =
+            serde_json::from_value(json!({"target": {}, "image": "a", "secrets": []})).unwrap();
+        let ours = pod(&cluster);
+        assert_eq!(check(&ours, &ours), Ok(()));
+        for (key, value) in [
+            ("metadata", json!("labels")),
+            ("metadata", json!({"labels": "team core"})),
+            ("metadata", json!({"label": {}})),
+            ("spec", json!("containers")),
+            ("kind", json!("Job")),
+            ("nodeSelector", json!({})),
+        ] {
+            let mut merged = ours.clone();
+            merged[key] = value;
+            assert!(check(&ours, &merged).is_err(), "{merged}");
+        }
+    }
 
     proptest::proptest! {
         #[test]

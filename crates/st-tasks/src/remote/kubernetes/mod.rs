@@ -229,7 +229,7 @@ impl Transport for Pod {
         }
     }
 
-    fn own_failure(&self, _code: Option<i32>, said: &str) -> Option<Error> {
+    fn own_failure(&self, code: Option<i32>, said: &str) -> Option<Error> {
         let Some((pod, mut record)) = self
             .load()
             .ok()
@@ -238,7 +238,11 @@ impl Transport for Pod {
         else {
             return Some(self.lost(Loss::new("is gone")));
         };
-        let error = self.exec_failure(&record, &pod, said)?;
+        // The worker may have deleted it.
+        let lacks_st = || {
+            matches!(code, Some(126 | 127)).then(|| self.lost(Loss::new("no longer has its st")))
+        };
+        let error = self.exec_failure(&record, &pod, said).or_else(lacks_st)?;
         if let Error::PodLost {
             why,
             is_out_of_memory,
@@ -279,8 +283,15 @@ impl Transport for Pod {
         let Some(record) = self.load()? else {
             return Ok(());
         };
+        // The user's kuberc may have it ask before it deletes.
         let deleted = record.kubectl().run(
-            &["delete", "jobs", &record.selector(), "--wait=false"],
+            &[
+                "delete",
+                "jobs",
+                &record.selector(),
+                "--wait=false",
+                "--interactive=false",
+            ],
             None,
         );
         match deleted {
@@ -293,5 +304,48 @@ impl Transport for Pod {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
             removed => removed.at("remove", &self.record),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_job_and_machine_are_read_and_stay_in_their_cluster() {
+        let target = r#"{"kubeconfig": "", "context": "staging", "namespace": "agents"}"#;
+        let record = format!(
+            r#"{{"target": {target}, "coordinator": "c", "job": "j", "pod": "p", "has_copy": false,
+                "loss": {{"why": "was deleted", "is_out_of_memory": false}}}}"#
+        );
+        let record: JobRecord = serde_json::from_str(&record).unwrap();
+        assert_eq!(record.selector(), "--selector=st/coordinator=c,st/job=j");
+
+        let machine = |target: &str, image: &str| -> Machine {
+            let cluster = format!(r#"{{"target": {target}, "image": "{image}", "secrets": []}}"#);
+            let machine = format!(
+                r#"{{"name": "ci", "destination": "ci", "ssh_args": [], "st": "st", "kubernetes": {cluster}}}"#
+            );
+            serde_json::from_str(&machine).unwrap()
+        };
+        let updated = |now| {
+            let cluster = machine(target, "old")
+                .updated(Some(machine(now, "new")))
+                .kubernetes
+                .unwrap();
+            format!(
+                "{} {:?} {:?}",
+                cluster.image, cluster.target.context, cluster.target.namespace
+            )
+        };
+        assert_eq!(updated("{}"), r#"new Some("staging") Some("agents")"#);
+        assert_eq!(
+            updated(r#"{"namespace": "b"}"#),
+            r#"new Some("staging") Some("b")"#
+        );
+        assert_eq!(
+            updated(r#"{"context": "other"}"#),
+            r#"new Some("other") None"#
+        );
     }
 }

@@ -8,7 +8,7 @@ use st_worktree::fail_point;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::kubectl::{self, Failure};
-use super::status::{Objects, StartState, start_state};
+use super::status::{Objects, StartState, start_state, waits_for_quota};
 use super::{JobRecord, Pod, manifest};
 use crate::model::{PATIENCE, Result};
 use crate::remote::transport::Purpose;
@@ -17,6 +17,9 @@ use crate::sys::save_json;
 /// A quota's refusal makes no pod to watch, so the Job's warnings are read after this long, and then ever less often.
 const FIRST_LOOK: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// Under a quota on Jobs, nothing in the cluster tries again for us.
+const LONGEST_PAUSE_WITHOUT_JOB: Duration = Duration::from_secs(10);
 
 /// Long enough for the node to try a second time.
 const PULL_PATIENCE: Duration = Duration::from_secs(20);
@@ -35,12 +38,7 @@ impl Pod {
                 loss: None,
             },
         };
-        let job = manifest::job(
-            &self.cluster,
-            self.template.as_deref(),
-            &record,
-            purpose.task,
-        );
+        let job = manifest::job(self, &record, purpose.task);
         let job = job.map_err(|why| self.refused(why))?.to_string();
         save_json(&self.record, &record)?;
         let mut wait = Wait {
@@ -53,6 +51,7 @@ impl Pod {
         };
         while let Some(why) = self.create(&record, &job)? {
             wait.take(StartState::Waiting(why))?;
+            wait.pause = wait.pause.min(LONGEST_PAUSE_WITHOUT_JOB);
             wait.sleep().await;
         }
         fail_point("a Job has been made");
@@ -74,7 +73,7 @@ impl Pod {
             &["create", "--raw", &path, "--filename=-"],
             Some(job.as_bytes()),
         ) {
-            Err(failure) if failure.is_over_quota() => {
+            Err(failure) if waits_for_quota(&failure.to_string()) => {
                 // A quota is checked before the name is.
                 let objects = record.objects().map_err(|it| self.failed(it))?;
                 Ok(objects

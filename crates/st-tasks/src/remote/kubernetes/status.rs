@@ -97,8 +97,7 @@ impl Objects {
                 ["forbidden", "is invalid", "denied the request"]
                     .iter()
                     .any(|it| message.contains(it))
-                    && !message.contains("exceeded quota")
-                    && !message.contains("status unknown for quota")
+                    && !waits_for_quota(&message)
             }
             "FailedMount" => message.contains("not found"),
             // The pod is past this, or it would say so itself.
@@ -111,6 +110,11 @@ impl Objects {
             StartState::Waiting(message)
         }
     }
+}
+
+/// Whether this refusal is a quota's, and passes by itself. A quota that is new refuses all until it has been counted.
+pub(super) fn waits_for_quota(refusal: &str) -> bool {
+    refusal.contains("exceeded quota") || refusal.contains("status unknown for quota")
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
