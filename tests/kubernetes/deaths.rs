@@ -111,6 +111,60 @@ fn a_pod_that_dies_in_a_turn_or_under_a_gate_costs_no_attempt() {
 
 #[test]
 #[ignore = "needs Kubernetes; run cargo xtask test"]
+fn neither_an_expired_login_nor_an_eviction_in_mid_rebase_loses_work() {
+    with_cluster(|world, ci| {
+        let latch = ci.latch("work");
+        world.worker(
+            "w",
+            &format!("{}; touch work", latch.hold()),
+            "--machine ci --attempts 1",
+        );
+        world
+            .sh("kubectl config set-credentials test --token=expired")
+            .ok();
+        latch.open();
+        let item = world.item("worker");
+        assert!(
+            item["question"]
+                .as_str()
+                .unwrap()
+                .contains("kubectl is not logged in"),
+            "{item}"
+        );
+        world.task("t", "touch t", "--machine ci --attempts 1");
+        world
+            .st("task run --timeout 2m")
+            .exits(1)
+            .says("kubectl is not logged in");
+        ci.introduce(world);
+        world.st("task run --timeout 2m").ok();
+        world.st("worker wait w --timeout 2m").ok();
+        world.st("worker diff w").ok().says("work");
+        assert_eq!(world.json("attention ls"), json!([]));
+
+        let (committed, halfway) = (ci.latch("committed"), ci.latch("halfway"));
+        let script = format!(
+            "test -e one && exec echo $(ls); for name in one two; do touch $name; git add .; git commit -qm $name; done
+            {}; git rebase --exec false HEAD~2; {}",
+            committed.hold(),
+            halfway.hold()
+        );
+        world.worker("r", &script, "--machine ci --attempts 1");
+        committed.until_reached();
+        world.st("worker diff r").ok().says("two");
+        committed.open();
+        halfway.until_reached();
+        ci.admin(&["delete", "pod", &ci.pod_name("r"), "--wait=false"]);
+        assert_eq!(
+            world.json("worker wait r --timeout 2m")[0]["summary"],
+            "README.md one two"
+        );
+        ci.until_empty();
+    });
+}
+
+#[test]
+#[ignore = "needs Kubernetes; run cargo xtask test"]
 fn work_is_collected_in_mid_turn_and_goes_on_when_its_node_is_lost() {
     with_cluster(|world, ci| {
         let (early, late) = (ci.latch("early"), ci.latch("late"));

@@ -171,7 +171,7 @@ impl Follower {
                 return drop(self.first.send(Some(error)));
             }
             // Trouble on this side, such as a full disk, is no fault of the agent's either.
-            let _ = note_contact(&self.services.store, self.key, Some(&error));
+            let _ = note_contact(&self.services, self.key, Some(&error));
             let _ = self.first.send(None);
             since.take_if(|_| began.elapsed() > Duration::from_secs(30));
             let wait = retry_pause(*since.get_or_insert_with(Instant::now));

@@ -211,6 +211,13 @@ impl Connection {
         since.is_ok_and(|since| since.elapsed().is_ok_and(|it| it < DOWN_FOR))
     }
 
+    /// Remembers for [`Self::was_down`] if this error says that it cannot be reached.
+    pub(super) fn note(&self, error: &Error) {
+        if let Error::Unreachable { why, .. } = error {
+            let _ = fs::write(self.file("down"), why);
+        }
+    }
+
     fn unfit(&self, why: &str) -> Error {
         Error::Unfit {
             machine: self.machine.name.clone(),
@@ -357,9 +364,7 @@ impl RemoteCall {
         if (code.is_some() || is_silent)
             && let Some(error) = transport.own_failure(code, &said)
         {
-            if let Error::Unreachable { why, .. } = &error {
-                let _ = fs::write(self.connection.file("down"), why);
-            }
+            self.connection.note(&error);
             return error;
         }
         match code {

@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use st_graph::SubjectId;
 
+use crate::control::inbox;
 use crate::model::{Error, Result};
 use crate::services::Services;
-use crate::store::{Store, news};
+use crate::store::news;
 
 /// The pause before the next try, for a machine that has been out of reach `since` then.
 pub(super) fn retry_pause(since: Instant) -> Duration {
@@ -25,17 +26,21 @@ pub(super) async fn retry_until_reached<T>(
     };
     loop {
         match attempt().await {
-            Err(error) if error.is_out_of_reach() => {
-                note_contact(&services.store, key, Some(&error))?
-            }
-            outcome => return note_contact(&services.store, key, None).and(outcome),
+            Err(error) if error.is_out_of_reach() => note_contact(services, key, Some(&error))?,
+            outcome => return note_contact(services, key, None).and(outcome),
         }
         tokio::time::sleep(retry_pause(*since.get_or_insert_with(Instant::now))).await;
     }
 }
 
-/// Records that contact was lost, or with `None` that it is back.
-pub(super) fn note_contact(store: &Store, key: SubjectId, lost: Option<&Error>) -> Result<()> {
+/// Records that contact was lost, or with `None` that it is back. A machine that answers and cannot be used, as
+/// after a login has expired, is in the inbox meanwhile.
+pub(super) fn note_contact(
+    services: &Services,
+    key: SubjectId,
+    lost: Option<&Error>,
+) -> Result<()> {
+    let store = &services.store;
     let why = lost.map(ToString::to_string);
     if store
         .task(key)?
@@ -44,16 +49,30 @@ pub(super) fn note_contact(store: &Store, key: SubjectId, lost: Option<&Error>) 
     {
         return Ok(());
     }
-    store.update(key, |task, change| {
+    let needs = |why: &str, machine: &str| {
+        format!(
+            "{why}; it goes on by itself once that is mended; to check: st doctor --machine {machine}"
+        )
+    };
+    let run = store.update(key, |task, change| {
         let why = why.filter(|_| task.state().is_active());
+        let activity = &mut task.worker_mut()?.activity;
+        let earlier = &activity.unreachable;
+        activity
+            .needs
+            .take_if(|it| earlier.as_ref().is_some_and(|why| it.starts_with(why)));
+        if let (Some(why), Some(Error::Unfit { machine, .. })) = (&why, lost) {
+            activity.needs = Some(needs(why, machine));
+        }
         let line = match (
-            std::mem::replace(&mut task.worker_mut()?.activity.unreachable, why.clone()),
+            std::mem::replace(&mut activity.unreachable, why.clone()),
             why,
         ) {
             (None, Some(why)) => format!("is unreachable, and carries on: {why}"),
             (Some(_), None) => "is within reach again".to_owned(),
-            _ => return Ok(()),
+            _ => return Ok(task.id.run().clone()),
         };
-        news::add(change, task, line)
-    })
+        news::add(change, task, line).map(|()| task.id.run().clone())
+    })?;
+    inbox::announce(services, &run)
 }

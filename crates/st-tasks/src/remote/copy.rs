@@ -2,24 +2,19 @@
 //! last agreed are taken over. Where both changed, the worker's changes win, and those made here go
 //! to the trash.
 
-use std::io::{BufWriter, Write};
-use std::path::PathBuf;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use st_worktree::{Checkout, CommitId, TreeId, WorktreeState};
+use st_worktree::{TreeId, WorktreeState};
 
-use super::connection::{Connection, RemoteCall};
+use super::connection::Connection;
 use super::pending::Salvage;
 use super::pods;
-use super::wire::{
-    CollectedWork, END_OF_ARCHIVE, Preparation, PreparedWorktree, Request, Response, collected_ref,
-    refs_of,
-};
-use crate::model::{Error, Id, Remote, Result, Stage, Task, Tree, TreeState};
+use super::transfer::preparation;
+use super::wire::{CollectedWork, Request};
+use crate::model::{Remote, Result, Stage, Task, Tree, TreeState};
 use crate::services::{KeptWork, Services};
-use crate::store::Store;
-use crate::sys::{Digest, FileLock, load_json, save_json};
+use crate::sys::{FileLock, load_json, save_json};
 
 /// How often the worktree may change between a look at it and the next request.
 const RACES: usize = 5;
@@ -78,11 +73,6 @@ fn reconcile(
         &mut lost,
     );
     (next, lost)
-}
-
-/// The name under `refs/st/` of what was last fetched, which spares the next fetch from sending it again.
-pub(super) fn fetched_ref(remote_home: &str) -> String {
-    format!("copies/{remote_home}")
 }
 
 /// Moves work between a remote worktree and its copy, and holds the lock for doing so.
@@ -345,123 +335,6 @@ impl<'a> WorktreeSync<'a> {
         }
         Err(self.connection()?.failed("the worktree keeps changing"))
     }
-}
-
-impl Connection {
-    /// Brings all that `collected` needs into the user's repository.
-    pub(super) fn fetch(
-        &self,
-        remote_home: &str,
-        checkout: &Checkout,
-        collected: &CollectedWork,
-    ) -> Result<()> {
-        let repository = &collected.repository;
-        self.git(repository, None, |via| {
-            checkout.fetch(via, &collected_ref(remote_home), &fetched_ref(remote_home))
-        })?;
-        let lacking = checkout.lacking(&collected.parts)?;
-        (lacking.iter()).try_for_each(|part| {
-            self.git(repository, Some(part.path()), |via| {
-                checkout.fetch_part(via, part)
-            })
-        })
-    }
-
-    pub(super) fn prepare(
-        &self,
-        remote_home: &str,
-        checkout: &Checkout,
-        mut request: Preparation,
-    ) -> Result<Option<PreparedWorktree>> {
-        let (commits, repository) = (request.commits(), request.repository.clone());
-        request.parts =
-            checkout.mirror_parts(&commits, request.state.as_ref().map(|it| &it.0), None)?;
-        let offered = request.parts.clone();
-        // One push at a time, or each worker of a fan would send the whole history. Each pod needs that anyway.
-        let lock = || {
-            (!self.machine.has_pods())
-                .then(|| FileLock::take(&self.file(&repository)))
-                .transpose()
-        };
-        let call = self.call(remote_home, &Request::Prepare(Box::new(request)))?;
-        call.answer(|call: &mut RemoteCall, response| match response {
-            Response::LacksCommits => {
-                let _lock = lock()?;
-                self.git(&repository, None, |via| {
-                    checkout.send(via, &refs_of(remote_home), &commits)
-                })?;
-                call.send(&());
-                Ok(())
-            }
-            Response::LacksParts(lacking) => {
-                let _lock = lock()?;
-                // A machine gets no more than it was offered.
-                for part in offered.iter().filter_map(|it| it.within(&lacking)) {
-                    self.git(&repository, Some(part.path()), |via| {
-                        checkout.send_part(via, &part)
-                    })?;
-                }
-                call.send(&());
-                Ok(())
-            }
-            Response::LacksIncluded => {
-                let mut out = BufWriter::new(call.input.take().ok_or(Error::Removed)?);
-                match checkout.pack_included(&mut out) {
-                    // The next read says why.
-                    Err(st_worktree::Error::Io { cause, .. })
-                        if cause.kind() == std::io::ErrorKind::BrokenPipe => {}
-                    packed => packed?,
-                }
-                let _ = out
-                    .write_all(END_OF_ARCHIVE.as_bytes())
-                    .and_then(|()| out.flush());
-                Ok(())
-            }
-            response => call.unexpected(response),
-        })
-    }
-}
-
-/// A request for a plain worktree at `base`, to which the caller may add.
-pub(super) fn preparation(
-    store: &Store,
-    checkout: &Checkout,
-    label: Id,
-    inner: PathBuf,
-    base: CommitId,
-) -> Result<Preparation> {
-    let coordinator = coordinator_name(store)?;
-    Ok(Preparation {
-        repository: Digest::default()
-            .text(&coordinator)
-            .path(checkout.common_dir())
-            .finish(),
-        coordinator,
-        mirror_settings: checkout.mirror_settings()?,
-        label,
-        inner,
-        base,
-        upstream: None,
-        state: None,
-        expected: None,
-        port: None,
-        warm: Vec::new(),
-        parts: Vec::new(),
-        pod: None,
-    })
-}
-
-/// A name that tells this `ST_HOME` from any other that uses the same machine.
-pub(super) fn coordinator_name(store: &Store) -> Result<String> {
-    const SUBJECT: &str = "coordinator";
-    store.write(|change| match change.find(SUBJECT)? {
-        Some(subject) => Ok(subject.state),
-        None => {
-            let name = format!("{:08x}", fastrand::u32(..));
-            change.create(SUBJECT, &name, &[])?;
-            Ok(name)
-        }
-    })
 }
 
 #[cfg(test)]

@@ -7,11 +7,11 @@ use st_worktree::{Checkout, TreeId, WorktreeState};
 
 use super::connection::Connection;
 use super::contact::retry_until_reached;
-use super::copy::{coordinator_name, preparation};
 use super::kubernetes::has_job;
 use super::notes::take_response;
 use super::pending::PendingRequest;
 use super::pods::{self, TemporaryPod};
+use super::transfer::{coordinator_name, preparation};
 use super::wire::{Job, Ownership, Replica, Request};
 use crate::model::{Activity, Attempt, Error, Id, Machine, Progress, Remote, Result, Task};
 use crate::services::{Borrow, Caution, GateExecutor, GateOwner, GateRun, Services, Work};

@@ -25,6 +25,7 @@ mod ssh;
 #[cfg(test)]
 pub(crate) mod testing;
 mod timed_reader;
+mod transfer;
 mod transport;
 mod wire;
 

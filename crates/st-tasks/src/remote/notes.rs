@@ -35,7 +35,7 @@ pub(super) fn take_response(
 ) -> Result<()> {
     let reply = match (response, key) {
         (Response::Here, Some(key)) if services.is_supervisor() => {
-            return note_contact(&services.store, key, None);
+            return note_contact(services, key, None);
         }
         (Response::Here, _) => return Ok(()),
         (Response::Note(note), Some(key)) if note.kind == CALL => {

@@ -10,7 +10,7 @@ use st_worktree::{Checkout, WorktreeState};
 
 use super::connection::Connection;
 use super::contact::retry_pause;
-use super::copy::fetched_ref;
+use super::transfer::fetched_ref;
 use super::wire::{CollectedWork, PROTOCOL, Request};
 use crate::model::{Error, Remote, Result, timestamp};
 use crate::services::{MACHINE_COMMAND, Removal, Services};

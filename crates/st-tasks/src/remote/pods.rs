@@ -8,10 +8,10 @@ use st_graph::SubjectId;
 
 use super::connection::Connection;
 use super::conversation::Conversation;
-use super::copy::coordinator_name;
 use super::executor::RemoteExecutor;
 use super::kubernetes::has_job;
 use super::pending::PendingRequest;
+use super::transfer::coordinator_name;
 use super::transport::Purpose;
 use super::wire::{MachineInfo, PodPreparation, Request};
 use crate::model::{Error, Machine, Remote, Result, Task, TreeState};
@@ -53,10 +53,12 @@ pub(super) async fn provide(
             show(Some(why))
         },
     };
-    let started = Connection::to(services, remote)?
+    let connection = Connection::to(services, remote)?;
+    let started = connection
         .transport
         .start(&purpose)
-        .await;
+        .await
+        .inspect_err(|it| connection.note(it));
     // An earlier supervisor may have waited.
     let is_shown = |key| {
         services
@@ -127,7 +129,8 @@ impl RemoteExecutor<'_> {
     /// Without `record`, the pod stays for as long as it has work that the copy lacks.
     pub(super) fn give_up_pod(&self, record: Option<&RecordLoss<'_>>) -> Result<()> {
         let (services, task) = (self.services, self.task);
-        let taken = self.take_everything();
+        // A worker that goes on could make nothing of half a rebase, so that is left for the trash.
+        let taken = self.take_everything(record.is_some());
         let Some((is_complete, kept)) = self.sync()?.map(|it| (it.is_complete(), it.kept_work()))
         else {
             return Ok(());
@@ -164,7 +167,7 @@ impl RemoteExecutor<'_> {
     }
 
     /// Ends what runs in the pod and collects its work. It says whether the agent can go on with its conversation.
-    fn take_everything(&self) -> Result<bool> {
+    fn take_everything(&self, strict: bool) -> Result<bool> {
         let (file, worker) = (
             self.services.home.logs(&self.task.id).conversation(),
             self.task.worker()?,
@@ -174,7 +177,7 @@ impl RemoteExecutor<'_> {
         }
         self.request::<()>(&Request::Stop(u32::MAX))?;
         self.sync()?
-            .map(|mut sync| sync.collect(false))
+            .map(|mut sync| sync.collect(strict))
             .transpose()?;
         // The agent may have named its session as it was stopped.
         let session = self

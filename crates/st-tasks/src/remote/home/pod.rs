@@ -46,9 +46,15 @@ impl ChangeReporter {
             return Ok(());
         }
         self.last_look = Instant::now();
-        let state = home
-            .lock_worktree()
-            .and_then(|_lock| Ok(home.worktree()?.worktree.state()?));
+        let state = home.lock_worktree().and_then(|_lock| {
+            let worktree = home.worktree()?.worktree;
+            let state = worktree.state()?;
+            // In the middle of a rebase, the files and the branch lack commits that are still to come.
+            if status.phase == Phase::Working && self.reported.as_ref() != Some(&state) {
+                worktree.snapshot()?;
+            }
+            Ok(state)
+        });
         // Whatever is wrong with the worktree, its verification says so.
         match state.ok().filter(|it| self.reported.as_ref() != Some(it)) {
             Some(state) => {

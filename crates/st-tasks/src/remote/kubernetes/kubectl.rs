@@ -21,6 +21,14 @@ const REFUSALS: [&str; 6] = [
     "denied the request",
 ];
 
+/// What it or `kubectl` says when the user has to log in again.
+const NO_LOGIN: [&str; 4] = [
+    "(Unauthorized)",
+    "must be logged in",
+    "provide credentials",
+    "getting credentials",
+];
+
 /// An API server that has just started forbids everything, until it has read the roles.
 const TRIES_WHEN_FORBIDDEN: usize = 3;
 const PAUSE_WHEN_FORBIDDEN: Duration = Duration::from_secs(2);
@@ -29,13 +37,15 @@ const PAUSE_WHEN_FORBIDDEN: Duration = Duration::from_secs(2);
 pub(super) enum Failure {
     /// A person has to change something.
     Refused(String),
+    /// It works again once the user has logged in.
+    NoLogin(String),
     /// It may work later.
     Away(String),
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Refused(why) | Self::Away(why)) = self;
+        let (Self::Refused(why) | Self::NoLogin(why) | Self::Away(why)) = self;
         f.write_str(why)
     }
 }
@@ -50,7 +60,9 @@ impl Failure {
             .map(str::trim)
             .filter(|it| !it.is_empty() && !is_log(it));
         let said = cut(&Vec::from_iter(lines).join(" "), 600);
-        if REFUSALS.iter().any(|it| said.contains(it)) {
+        if NO_LOGIN.iter().any(|it| said.contains(it)) {
+            Self::NoLogin(format!("kubectl is not logged in: {said}"))
+        } else if REFUSALS.iter().any(|it| said.contains(it)) {
             Self::Refused(said)
         } else {
             Self::Away(said)
@@ -96,7 +108,7 @@ pub(super) fn pin(target: &ClusterTarget) -> Result<ClusterTarget, String> {
             (None, None)
         }
         Err(Failure::Refused(why)) => return Err(why),
-        Err(Failure::Away(why)) => {
+        Err(why) => {
             return Err(format!(
                 "kubectl has no such context, or no current one: {why}"
             ));

@@ -158,10 +158,22 @@ impl Pod {
         }
     }
 
+    /// For a pod that has yet to start, so that nothing is at work while it waits for a person.
     fn failed(&self, failure: Failure) -> Error {
         match failure {
-            Failure::Refused(why) => self.refused(why),
+            Failure::Refused(why) | Failure::NoLogin(why) => self.refused(why),
             Failure::Away(why) => self.unreachable(why),
+        }
+    }
+
+    /// For a pod that may be running, which has to be tried again whatever is wrong.
+    fn out_of_reach(&self, failure: Failure) -> Error {
+        match failure {
+            Failure::NoLogin(why) => Error::Unfit {
+                machine: self.machine.clone(),
+                why,
+            },
+            Failure::Refused(why) | Failure::Away(why) => self.unreachable(why),
         }
     }
 
@@ -174,7 +186,7 @@ impl Pod {
         let mut looks = 0;
         loop {
             match record.objects().map(|it| it.loss_of(pod)) {
-                Err(failure) => return Some(self.unreachable(failure)),
+                Err(failure) => return Some(self.out_of_reach(failure)),
                 Ok(Some(loss)) => return Some(self.lost(loss)),
                 Ok(None) if is_lines_doing => return None,
                 // The cluster hears of a container's end a moment later than we do.
@@ -298,7 +310,7 @@ impl Transport for Pod {
             Ok(_) => {}
             // Without that right, it cannot have made the Job either.
             Err(Failure::Refused(_)) if record.pod.is_none() => {}
-            Err(failure) => return Err(self.failed(failure)),
+            Err(failure) => return Err(self.out_of_reach(failure)),
         }
         match fs::remove_file(&self.record) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
