@@ -61,6 +61,11 @@ fn a_worker_there_is_read_changed_stopped_and_merged_and_a_fan_is_picked_from() 
         );
         ci.until_empty();
 
+        // A history that is cut off goes another way into a new pod.
+        world.sh("git rev-parse HEAD >.git/shallow").ok();
+        world.passed("shallow", "git rev-list --count HEAD", "--machine ci");
+        assert_eq!(world.listed("shallow")["summary"], "1");
+
         let mut plain = World::plain();
         ci.join(&mut plain);
         plain.passed("p", "echo $WHERE >>README.md", "--machine ci");

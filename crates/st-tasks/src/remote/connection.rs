@@ -120,6 +120,7 @@ impl Connection {
             false,
             Stdio::piped,
         )?;
+        self.transport.install()?;
         if let Some(output) = &mut call.output {
             output.get_mut().limit =
                 self.transport

@@ -152,7 +152,7 @@ fn run_request(services: &Services, key: SubjectId, pending: &PendingRequest) ->
 fn carry_out(services: &Services, pending: &PendingRequest) -> Result<()> {
     let connection = Connection::to(services, &pending.remote)?;
     match ask_machine(&connection, pending) {
-        Err(error) if !error.is_pod_lost() => return Err(error),
+        Err(error) if !error.is_about_a_pod() => return Err(error),
         _ if pending.stop.is_some() => return Ok(()),
         _ => {}
     }

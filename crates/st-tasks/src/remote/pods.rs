@@ -78,6 +78,7 @@ pub(super) fn preparation_for(services: &Services, task: &Task) -> Result<PodPre
     Ok(PodPreparation {
         agents: Vec::from_iter(worker.agent.iter().map(|it| it.agent.clone())),
         conversation: saved.filter(|it| worker.activity.session.as_ref() == Some(&it.session)),
+        ..PodPreparation::default()
     })
 }
 

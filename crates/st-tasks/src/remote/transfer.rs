@@ -20,6 +20,18 @@ pub(super) fn fetched_ref(remote_home: &str) -> String {
     format!("copies/{remote_home}")
 }
 
+/// If the other end has gone, the next read says why.
+fn unless_hung_up(written: st_worktree::Result<()>) -> Result<()> {
+    match written {
+        Err(st_worktree::Error::Io { cause, .. })
+            if cause.kind() == std::io::ErrorKind::BrokenPipe =>
+        {
+            Ok(())
+        }
+        written => Ok(written?),
+    }
+}
+
 impl Connection {
     /// Brings all that `collected` needs into the user's repository.
     pub(super) fn fetch(
@@ -49,6 +61,10 @@ impl Connection {
         let (commits, repository) = (request.commits(), request.repository.clone());
         request.parts =
             checkout.mirror_parts(&commits, request.state.as_ref().map(|it| &it.0), None)?;
+        request
+            .pod
+            .iter_mut()
+            .for_each(|it| it.offers_history = checkout.has_whole_history());
         let offered = request.parts.clone();
         // One push at a time, or each worker of a fan would send the whole history. Each pod needs that anyway.
         let lock = || {
@@ -66,6 +82,10 @@ impl Connection {
                 call.send(&());
                 Ok(())
             }
+            Response::LacksHistory => {
+                let input = call.input.as_mut().ok_or(Error::Removed)?;
+                unless_hung_up(checkout.write_history(&commits, &mut BufWriter::new(input)))
+            }
             Response::LacksParts(lacking) => {
                 let _lock = lock()?;
                 // A machine gets no more than it was offered.
@@ -79,12 +99,7 @@ impl Connection {
             }
             Response::LacksIncluded => {
                 let mut out = BufWriter::new(call.input.take().ok_or(Error::Removed)?);
-                match checkout.pack_included(&mut out) {
-                    // The next read says why.
-                    Err(st_worktree::Error::Io { cause, .. })
-                        if cause.kind() == std::io::ErrorKind::BrokenPipe => {}
-                    packed => packed?,
-                }
+                unless_hung_up(checkout.pack_included(&mut out))?;
                 let _ = out
                     .write_all(END_OF_ARCHIVE.as_bytes())
                     .and_then(|()| out.flush());

@@ -49,6 +49,12 @@ pub(super) trait Transport: fmt::Debug + Send + Sync {
         Ok(())
     }
 
+    /// Puts `st` there, unless it is. A command that has been started meanwhile waits for that, so that the two
+    /// connect side by side.
+    fn install(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The error for another end that has said that it is about to go.
     fn why_ending(&self) -> Error {
         Error::Interrupted

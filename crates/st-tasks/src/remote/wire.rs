@@ -107,6 +107,8 @@ pub(super) enum Response {
     Here,
     /// It waits for `null`, once the commits have been pushed.
     LacksCommits,
+    /// It has no commit at all, and waits for them on this stream.
+    LacksHistory,
     /// It waits for `null`, once these have been sent.
     LacksParts(Vec<MirrorPart>),
     /// In a pod, the worktree has come to hold this.
@@ -166,6 +168,8 @@ pub(super) struct Preparation {
 pub(super) struct PodPreparation {
     /// As for [`Request::Greet`].
     pub agents: Vec<Agent>,
+    /// Whether [`Response::LacksHistory`] can be answered.
+    pub offers_history: bool,
     /// From the worker's last pod.
     pub conversation: Option<Conversation>,
 }

@@ -1,5 +1,6 @@
 //! Mirrors: a copy of the user's repository on another machine, and moving commits between the two.
 
+mod history;
 mod lfs;
 mod parts;
 

@@ -56,7 +56,18 @@ impl RemoteHome {
         request: Preparation,
         coordinator: &mut Coordinator<'_>,
     ) -> Result<Option<PreparedWorktree>> {
+        // Two homes in one pod are never the first at the same time, since the second is made beside the first.
+        let takes_history =
+            !mirror.exists() && request.pod.as_ref().is_some_and(|it| it.offers_history);
         let checkout = Checkout::mirror(mirror, &request.mirror_settings)?;
+        if takes_history {
+            coordinator.send(&Response::LacksHistory)?;
+            checkout.read_history(
+                &refs_of(&self.name),
+                &request.commits(),
+                &mut coordinator.input,
+            )?;
+        }
         let mut commits = request.commits();
         commits.sort_by(|a, b| a.as_str().cmp(b.as_str()));
         commits.dedup();

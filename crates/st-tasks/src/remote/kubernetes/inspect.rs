@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::install::Source;
 use super::kubectl::{Failure, Kubectl};
 use super::{JobRecord, pinned, record_file};
 use crate::model::{Machine, Remote, Result};
@@ -95,7 +96,7 @@ fn missing_rights(kubectl: &Kubectl) -> Result<Vec<String>, Failure> {
 /// For a pod that has been started.
 pub(in crate::remote) fn check_pod(services: &Services, remote: &Remote) -> Result<[Finding; 2]> {
     let record = load_json::<JobRecord>(&record_file(&services.home, remote.pod()))?;
-    let source = if record.is_some_and(|it| it.has_copy) {
+    let source = if record.is_some_and(|it| it.st == Some(Source::Copy)) {
         "copied into each pod"
     } else {
         "in the image"

@@ -4,13 +4,15 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::process::Stdio;
 
+use serde::{Deserialize, Serialize};
+
 use super::kubectl::{Failure, patiently};
 use super::{JobRecord, Pod};
 use crate::model::{IoContext, Result, cut};
 use crate::remote::wire::{PROTOCOL, VERSION};
 use crate::services::MACHINE_COMMAND;
 
-/// Each line that it prints is a word for [`Pod::install`]. After `send`, it reads the program.
+/// Each line that it prints is a word for [`Pod::put_st`]. After `send`, it reads the program.
 const SCRIPT: &str = r#"own=$1 command=$2 protocol=$3 version=$4 size=$5
 is_ours() { [ "$("$1" "$command" "$protocol" version </dev/null)" = "$version" ]; }
 command -v git >/dev/null || exec echo no-git
@@ -24,9 +26,14 @@ head -c "$size" >/st/bin/new && [ "$(wc -c </st/bin/new)" -eq "$size" ] && chmod
 is_ours /st/bin/new || exec echo cannot-run
 mv /st/bin/new /st/bin/st && echo copied"#;
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Source {
+    Image,
+    Copy,
+}
+
 impl Pod {
-    /// Says whether it had to copy.
-    pub(super) fn install(&self, record: &JobRecord, pod: &str) -> Result<bool> {
+    pub(super) fn put_st(&self, record: &JobRecord, pod: &str) -> Result<Source> {
         let size = self.our_st.metadata().at("read", &self.our_st)?.len();
         // No other system's program could run there.
         let size = if cfg!(target_os = "linux") { size } else { 0 };
@@ -43,8 +50,8 @@ impl Pod {
         };
         let image = &self.cluster.image;
         Err(self.refused(match &*word {
-            "linked" => return Ok(false),
-            "copied" => return Ok(true),
+            "linked" => return Ok(Source::Image),
+            "copied" => return Ok(Source::Copy),
             "no-git" => format!("the image {image} has no git"),
             "read-only" => format!("its user cannot write in /st: {said}"),
             _ => {

@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use st_gates::async_trait;
 
 pub(super) use self::inspect::{check_cluster, check_pod};
+use self::install::Source;
 use self::kubectl::{Failure, Kubectl};
 use self::manifest::{COORDINATOR_LABEL, JOB_LABEL};
 use self::status::{Loss, Objects};
@@ -30,6 +31,8 @@ use crate::sys::{Digest, Home, load_json, make_private, read_file, save_json};
 
 /// The link to `st` in a pod, or the copy of it.
 const PROGRAM: &str = "/st/bin/st";
+
+const AWAIT_PROGRAM: &str = "until [ -e /st/bin/st ]; do sleep 0.02; done; ";
 
 /// An image's home is of no use to a user that it does not know, or on a file system that is read-only.
 const ENVIRONMENT: &str = r#"export ST_HOME=/st/data; [ -w "$HOME" ] || export HOME=/st/home;"#;
@@ -72,10 +75,10 @@ struct JobRecord {
     target: ClusterTarget,
     coordinator: String,
     job: String,
-    /// Its pod's name in the cluster, once that is ready for commands.
+    /// Its pod's name in the cluster, once that runs.
     pod: Option<String>,
-    /// Whether `st` was copied into it.
-    has_copy: bool,
+    /// How that has got its `st`, once it has.
+    st: Option<Source>,
     /// Kept, since another command to a node that is gone would take minutes to fail.
     loss: Option<Loss>,
 }
@@ -177,6 +180,13 @@ impl Pod {
         }
     }
 
+    fn remove_if_refused(&self, error: &Error) {
+        if let Error::PodRefused { .. } = error {
+            // If this fails, the next start meets the same refusal, and tries again.
+            let _ = self.remove();
+        }
+    }
+
     /// Why `kubectl exec` failed in the pod of this name. Its own exit code does not tell.
     fn exec_failure(&self, record: &JobRecord, pod: &str, said: &str) -> Option<Error> {
         let is_lines_doing = said.rsplit_once("command terminated with exit code ");
@@ -232,11 +242,18 @@ impl Transport for Pod {
                 ref record @ JobRecord {
                     pod: Some(ref pod), ..
                 },
-            ) => Ok(record.kubectl().exec(
-                pod,
-                &format!(r#"{ENVIRONMENT} exec {line} "$@""#),
-                terminal,
-            )),
+            ) => {
+                let wait = if record.st.is_none() {
+                    AWAIT_PROGRAM
+                } else {
+                    ""
+                };
+                Ok(record.kubectl().exec(
+                    pod,
+                    &format!(r#"{wait}{ENVIRONMENT} exec {line} "$@""#),
+                    terminal,
+                ))
+            }
             _ => Err(self.lost(Loss::new("is gone"))),
         }
     }
@@ -277,12 +294,20 @@ impl Transport for Pod {
     }
 
     async fn start(&self, purpose: &Purpose<'_>) -> Result<()> {
-        let started = self.bring_up(purpose).await;
-        if let Err(Error::PodRefused { .. }) = started {
-            // If this fails, the next start meets the same refusal, and tries again.
-            let _ = self.remove();
+        self.bring_up(purpose)
+            .await
+            .inspect_err(|it| self.remove_if_refused(it))
+    }
+
+    fn install(&self) -> Result<()> {
+        match self.load()? {
+            Some(mut record @ JobRecord { st: None, .. }) => {
+                let source = self.put_st(&record, record.pod.as_deref().unwrap_or_default());
+                record.st = Some(source.inspect_err(|it| self.remove_if_refused(it))?);
+                save_json(&self.record, &record)
+            }
+            _ => Ok(()),
         }
-        started
     }
 
     fn why_ending(&self) -> Error {
@@ -327,7 +352,7 @@ mod tests {
     fn a_stored_job_and_machine_are_read_and_stay_in_their_cluster() {
         let target = r#"{"kubeconfig": "", "context": "staging", "namespace": "agents"}"#;
         let record = format!(
-            r#"{{"target": {target}, "coordinator": "c", "job": "j", "pod": "p", "has_copy": false,
+            r#"{{"target": {target}, "coordinator": "c", "job": "j", "pod": "p", "st": "Image",
                 "loss": {{"why": "was deleted", "is_out_of_memory": false}}}}"#
         );
         let record: JobRecord = serde_json::from_str(&record).unwrap();

@@ -34,7 +34,7 @@ impl Pod {
                 coordinator: purpose.coordinator.to_owned(),
                 job: manifest::job_name(purpose.task),
                 pod: None,
-                has_copy: false,
+                st: None,
                 loss: None,
             },
         };
@@ -55,9 +55,7 @@ impl Pod {
             wait.sleep().await;
         }
         fail_point("a Job has been made");
-        let pod = wait.until_running(&record).await?;
-        record.has_copy = self.install(&record, &pod)?;
-        record.pod = Some(pod);
+        record.pod = Some(wait.until_running(&record).await?);
         save_json(&self.record, &record)
     }
 
