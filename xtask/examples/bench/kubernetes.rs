@@ -1,4 +1,4 @@
-//! Workers in a real cluster of one node, which shares this machine's cores. The project has 1,000 files.
+//! Workers in a real cluster of one node, which shares this machine's cores.
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -51,9 +51,15 @@ pub(super) fn run(harness: &Harness) -> Result<Vec<Measurement>> {
         "home/.config/st/config.toml",
         machine("ci", "1") + &machine("bare", "no-st"),
     );
-    commit_files(&here);
+    here.write("project/README.md", "One file.\n");
+    for step in ["init -q", "add -A", "commit -qm One"] {
+        here.git(&Vec::from_iter(step.split(' ')));
+    }
     let bench = Bench { cluster, here };
-    Ok([bench.starts()?, bench.second_turn()?, bench.idle()?]
+    let small = bench.starts("small", "one file")?;
+    commit_files(&bench.here);
+    let large = bench.starts("large", "1,000 files")?;
+    Ok([small, large, bench.second_turn()?, bench.idle()?]
         .into_iter()
         .flatten()
         .collect())
@@ -110,13 +116,13 @@ impl Bench {
         Ok(began.elapsed())
     }
 
-    fn starts(&self) -> Result<Vec<Measurement>> {
+    fn starts(&self, prefix: &str, size: &str) -> Result<Vec<Measurement>> {
         let mut times = [Vec::new(), Vec::new(), Vec::new()];
         for round in 0..ROUNDS {
             for (kind, times) in times.iter_mut().enumerate() {
                 // The node looks at its containers once a second, so each round meets that at another moment.
                 std::thread::sleep(Duration::from_secs(1).mul_f64(round as f64 / ROUNDS as f64));
-                let name = format!("s{round}-{kind}");
+                let name = format!("{prefix}{round}-{kind}");
                 times.push(match ["ci", "bare"].get(kind) {
                     Some(machine) => {
                         self.start_worker(&name, &format!("--machine {machine}"), "exec sleep 600")?
@@ -130,13 +136,15 @@ impl Bench {
             times.sort();
             times[ROUNDS / 2]
         });
-        let ratio = |what, time: Duration| {
+        let ratio = |what: &str, time: Duration| {
             Measurement::at_most(what, time.div_duration_f64(bare), 1.5, "×")
                 .with_note(format_args!("{time:.2?} to {bare:.2?}"))
         };
         Ok(vec![
             ratio(
-                "A worker in a pod, to a bare Job with one `kubectl exec`",
+                &format!(
+                    "A worker in a pod, with a project of {size}, to a bare Job with one `kubectl exec`"
+                ),
                 linked,
             ),
             ratio("The same, where `st` has to be copied in", copied),
