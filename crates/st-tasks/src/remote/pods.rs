@@ -1,8 +1,6 @@
 //! The life of a worker's pod, seen from here: it is made when there is something to run, and given up when
 //! there is not or when it dies. The worker's copy is what lasts, so a new pod needs nothing from the old one.
 
-use std::cell::Cell;
-
 use st_agents::Host;
 use st_graph::SubjectId;
 
@@ -29,7 +27,7 @@ pub(super) async fn provide(
     if !remote.machine.has_pods() {
         return Ok(());
     }
-    let (has_waited, key) = (Cell::new(false), key.filter(|_| services.is_supervisor()));
+    let key = key.filter(|_| services.is_supervisor());
     let show = |why: Option<&str>| {
         let Some(key) = key else {
             why.iter()
@@ -48,10 +46,7 @@ pub(super) async fn provide(
     let purpose = Purpose {
         coordinator: &coordinator_name(&services.store)?,
         task: label,
-        on_wait: &|why| {
-            has_waited.set(true);
-            show(Some(why))
-        },
+        on_wait: &|why| show(Some(why)),
     };
     let connection = Connection::to(services, remote)?;
     let started = connection
@@ -59,14 +54,14 @@ pub(super) async fn provide(
         .start(&purpose)
         .await
         .inspect_err(|it| connection.note(it));
-    // An earlier supervisor may have waited.
+    // This supervisor or an earlier one may have waited.
     let is_shown = |key| {
         services
             .store
             .task(key)
             .is_ok_and(|it| it.activity().is_some_and(|it| it.pending_pod.is_some()))
     };
-    if has_waited.get() || key.is_some_and(is_shown) {
+    if key.is_some_and(is_shown) {
         show(None)?;
     }
     started

@@ -155,16 +155,9 @@ impl Home {
         self.lock_named(format!("pod-{pod}"))
     }
 
-    /// In a pod, the file that its first process makes when the cluster tells it to end.
+    /// For a remote home in a pod, the file that its first process makes when the cluster tells it to end.
     pub(crate) fn end_notice(&self) -> PathBuf {
-        let guests = self
-            .root
-            .ancestors()
-            .nth(2)
-            .filter(|_| self.is_remote_home());
-        guests
-            .map_or_else(|| self.root.join("guests"), Into::into)
-            .join("ending")
+        self.shared_root().join("ending")
     }
 
     pub(crate) fn remote_home(&self, name: &str) -> PathBuf {
